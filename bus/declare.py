@@ -163,7 +163,7 @@ def validated(kind: type[ValueT], data: object) -> ValueT:
     except ValidationError as error:
         faults = (
             f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg'].removeprefix('Value error, ')}"
-            for fault in error.errors()[:5]
+            for fault in error.errors(include_url=False, include_context=False, include_input=False)[:5]
         )
         raise BusError(Code.INVALID, "; ".join(faults)) from None
     return value

@@ -87,7 +87,7 @@ class Handlers:
             if message["op"] not in self._methods:
                 raise BusError(Code.NOT_FOUND, f"{message['op']} is not served here.")
             operation, method, waits = self._methods[message["op"]]
-            data = wire.unpack_body(message["body"])
+            data = wire.unpack_request(message["body"])
             if operation.effect is Effect.ACTUATE and isinstance(data, dict):
                 _refuse_misspelt(data, operation.spec.request.get("properties", {}))
             request = validated(operation.request, data)

@@ -11,7 +11,7 @@ import zmq
 from bus import wire
 from bus.api import CATALOGUE, ROSTER, Hello
 from bus.connection import EFFECTS_OF, HUB, ROLES_THAT_SERVE, ConnectionFile, Role
-from bus.declare import Effect, pack, unpack
+from bus.declare import Effect, pack, validated
 from bus.directory import Directory, Server
 from bus.errors import BusError, Code
 from bus.listener import Listener, Peer
@@ -127,7 +127,7 @@ class Hub:
     def _on_hello(self, peer: Peer, message: wire.Message) -> None:
         if peer.role not in ROLES_THAT_SERVE:
             raise BusError(Code.FORBIDDEN, f"A key with the role {peer.role} cannot join as an actor.")
-        hello = unpack(Hello, message["body"])
+        hello = validated(Hello, wire.unpack_request(message["body"]))
         self._confine_worker(peer, hello.name, *(spec.name for spec in hello.operations))
         if peer.role is Role.WORKER and any(spec.routes or spec.toolset or spec.resource for spec in hello.operations):
             raise BusError(Code.FORBIDDEN, "A worker's operations cannot have routes, tools or resources.")

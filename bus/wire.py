@@ -1,5 +1,6 @@
 """The wire format of docs/wire.md: one frame holding one msgpack map, whose `body` the hub never opens."""
 
+from collections.abc import Sized
 from typing import Any
 
 import msgpack
@@ -9,6 +10,8 @@ from bus.errors import BusError, Code
 VERSION = 1
 MAX_BODY_BYTES = 8 << 20
 MAX_FRAME_BYTES = MAX_BODY_BYTES + 4096
+MAX_VALUES = 250_000  # In a request. A byte can stand for a list, which takes sixty.
+MAX_ENVELOPE_VALUES = 1000
 MAX_NAME_LENGTH = 200
 MAX_DEADLINE_MS = 86_400_000
 BEAT_S = 0.5
@@ -48,11 +51,25 @@ def encode(message: Message) -> bytes:
     return msgpack.packb(message)
 
 
+def _unpack_within(packed: bytes, most: int) -> Any:
+    """Raises `ValueError` before it has built many more values than that."""
+    if len(packed) <= most:
+        return msgpack.unpackb(packed)
+
+    def counted(collection: Sized) -> Sized:
+        nonlocal most
+        if (most := most - len(collection) - 1) < 0:
+            raise ValueError
+        return collection
+
+    return msgpack.unpackb(packed, list_hook=counted, object_hook=counted, max_array_len=most, max_map_len=most)
+
+
 def decode(frame: bytes) -> Message:
     try:
-        message = msgpack.unpackb(frame)
+        message = _unpack_within(frame, MAX_ENVELOPE_VALUES)
     except (ValueError, TypeError):
-        raise Malformed("The frame is not msgpack.") from None
+        raise Malformed(f"The frame is not msgpack, or has over {MAX_ENVELOPE_VALUES:,} values.") from None
     if not isinstance(message, dict):
         raise Malformed("The frame must hold a map.")
     kind, id = message.get("type"), message.get("id")
@@ -93,6 +110,14 @@ def unpack_body(body: bytes) -> Any:
         return msgpack.unpackb(body)
     except (ValueError, TypeError):
         raise BusError(Code.INVALID, "`body` is not msgpack, or nests too deeply.") from None
+
+
+def unpack_request(body: bytes) -> Any:
+    try:
+        return _unpack_within(body, MAX_VALUES)
+    except (ValueError, TypeError):
+        cause = f"is not msgpack, nests too deeply or holds over {MAX_VALUES:,} values"
+        raise BusError(Code.INVALID, f"`body` {cause}.") from None
 
 
 EMPTY_BODY = pack_body({})

@@ -1,10 +1,9 @@
 """The gateway's process: one HTTP server behind all doors, and the stop button's heartbeat."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
 
-import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from actors.agent.safe_word import SafeWords
@@ -14,15 +13,9 @@ from actors.settings.model import Settings
 from bus import Actor, Client, Place, Role, log
 from gateway.declared import declared_by
 from gateway.doors import plan_doors
-from gateway.guard import MAX_BODY_BYTES
 from gateway.mcp_door import McpDoor
+from gateway.server import Server
 from gateway.switchboard import Switchboard
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # They belong to the actor.
 
 
 class Gateway(Actor):
@@ -58,19 +51,7 @@ class Gateway(Actor):
             else:
                 log.error("door closed", door=door.name, reason=door.error)
         self.bus.publish(DOORS, doors)
-        config = uvicorn.Config(
-            self._route_by_port,
-            interface="asgi3",
-            lifespan="off",
-            log_config=None,
-            access_log=False,  # A URL can hold a key or a search.
-            proxy_headers=False,
-            server_header=False,
-            ws_max_size=MAX_BODY_BYTES,
-            timeout_keep_alive=60,
-            timeout_graceful_shutdown=1,
-        )
-        server = _Server(config)
+        server = Server(self._route_by_port)
         async with self.alongside(
             mcp.run(), self._show_stop_button(person, any(door.name == "api" and door.url for door in doors))
         ):

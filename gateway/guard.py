@@ -1,7 +1,9 @@
 """The one guard in front of every door: Host, Origin, key and body size."""
 
+import asyncio
 import hmac
 from collections.abc import Callable
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -10,8 +12,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from actors.settings.doors import is_loopback
 from bus import BusError, Code, log
 from gateway.replies import error_response
+from gateway.room import SMALL_BYTES, Room, weight
 
 MAX_BODY_BYTES = 4 << 20
+MAX_BODY_WAIT_S = 30
 _TOO_LARGE = f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send less at once."
 
 
@@ -23,20 +27,22 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
-        try:
-            self._check_site(connection)
-            self._check_key(connection)
-            if scope["type"] == "http" and (receive := await _with_capped_body(connection, receive)) is _client_left:
+        with closing(Room()) as room:
+            try:
+                self._check_site(connection)
+                self._check_key(connection)
+                if scope["type"] == "http":
+                    receive = await _with_capped_body(connection, receive, room)
+            except BusError as error:
+                log.warning("refused at the door", code=error.code, reason=error.message)
+                if scope["type"] == "websocket":
+                    await send({"type": "websocket.close"})  # Before the handshake, this is a 403.
+                else:
+                    headers = {"WWW-Authenticate": "Bearer"} if error.code is Code.UNAUTHORIZED else None
+                    await error_response(error, scope["path"], headers)(scope, receive, send)
                 return
-        except BusError as error:
-            log.warning("refused at the door", code=error.code, reason=error.message)
-            if scope["type"] == "websocket":
-                await send({"type": "websocket.close"})  # Before the handshake, this is a 403.
-            else:
-                headers = {"WWW-Authenticate": "Bearer"} if error.code is Code.UNAUTHORIZED else None
-                await error_response(error, scope["path"], headers)(scope, receive, send)
-            return
-        await self._app(scope, receive, send)
+            if receive is not _client_left:
+                await self._app(scope, receive, send)
 
     def _check_site(self, connection: HTTPConnection) -> None:
         """A web page reaches us under a name of its own (DNS rebinding), or under ours with its Origin."""
@@ -70,21 +76,29 @@ async def _client_left() -> Message:
     return {"type": "http.disconnect"}
 
 
-async def _with_capped_body(connection: HTTPConnection, receive: Receive) -> Receive:
+async def _with_capped_body(connection: HTTPConnection, receive: Receive, room: Room) -> Receive:
     """Read the whole body now, so that no door can begin on one that turns out too large."""
-    if int(connection.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise BusError(Code.TOO_LARGE, _TOO_LARGE)
-    body = bytearray()
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            return _client_left
-        body += message.get("body", b"")
-        if len(body) > MAX_BODY_BYTES:
+
+    def admit(size: int) -> None:
+        if size > MAX_BODY_BYTES:
             raise BusError(Code.TOO_LARGE, _TOO_LARGE)
-        if not message.get("more_body"):
-            break
-    unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+        room.grow_to(size, refusable=size > SMALL_BYTES)
+
+    admit(int(connection.headers.get("content-length", 0)))
+    parts = bytearray()
+    message: Message = {"more_body": True}
+    try:
+        async with asyncio.timeout(MAX_BODY_WAIT_S):  # Or a client that stalls would keep its room for good.
+            while message.get("more_body"):
+                if (message := await receive())["type"] == "http.disconnect":
+                    return _client_left
+                parts += message.get("body", b"")
+                admit(len(parts))
+    except TimeoutError:
+        raise BusError(Code.REJECTED, f"The body did not arrive within {MAX_BODY_WAIT_S} s.") from None
+    body = bytes(parts)
+    room.grow_to(size := weight(body), refusable=size > SMALL_BYTES)
+    unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:
         return unread.pop() if unread else await receive()

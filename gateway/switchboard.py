@@ -13,6 +13,7 @@ from bus import BusError, Client, Code, Event, Role, log
 from bus.api import CATALOGUE
 from bus.client import new_request_id
 from bus.declare import Effect, Spec, plain
+from gateway.relay import Relay
 
 _GENTLE_STOPS = {DISARM.name, STOP_PATTERN.name, STOP_PLAYBACK.name}
 
@@ -23,6 +24,7 @@ class Switchboard:
     def __init__(self, bus: Client, role: Role, declared: dict[str, Spec] | None = None) -> None:
         self.bus = bus
         self.specs = declared or {}
+        self.relay = Relay(bus)
         self.lanes = StopLanes(connection_file(), role)
         self.safe_words: SafeWords | None = None
         self._registered: set[str] = set()
