@@ -1,4 +1,7 @@
-"""The engine's process: a synchronous loop on absolute deadlines. No disk, no HTTP and no waiting happen in it."""
+"""The engine's process: a synchronous loop on absolute deadlines. No disk, no HTTP and no waiting happen in it.
+
+Its clock is `perf_counter`, as `monotonic` steps by most of a frame on Windows before Python 3.13.
+"""
 
 import gc
 import sys
@@ -14,7 +17,7 @@ from actors.engine.limiter import DISARM_AFTER_S, LONGEST_STEP_S
 from actors.engine.restim import IniFile, Restim
 from actors.engine.stepper import Stepper
 from actors.priority import step_forward
-from actors.sensors.api import READINGS
+from actors.sensors.api import READINGS, Reading
 from actors.settings.model import Settings
 from bus import Event, Place, log
 from bus.loop import on_stop_signal
@@ -23,6 +26,7 @@ from bus.stepped import SteppedBus, SteppedLane
 _MAILBOX = 32
 _LEAVE_FREE_S = 0.002  # No message is begun this close to a frame.
 _REPORT_S = 0.1
+_REPORT_AT_REST_S = 0.3  # Each report wakes five processes.
 
 
 class EngineProcess:
@@ -39,8 +43,9 @@ class EngineProcess:
         self._ini_reads = -1
         self._missed_ticks = 0
         self._was_armed = False
-        self._clock_offset = time.time() - time.monotonic()
-        self._last_tick_at = self._next_report_at = time.monotonic()
+        self._clock_offset = time.time() - time.perf_counter()
+        self._last_tick_at = self._next_report_at = self._repeat_at = time.perf_counter()
+        self._reported: api.EngineState | None = None
         self._frames = api.Frames(times=[], values=[])
 
     def run(self) -> None:
@@ -51,7 +56,7 @@ class EngineProcess:
         self._lane = SteppedLane(self._place, self._stops, self._stepper.spawn)
         self._bus = SteppedBus(self._place, commands, self._stepper.spawn, _MAILBOX)
         self._bus.subscribe(api.STOP_BUTTON, self._on_stop_button)
-        self._bus.subscribe(READINGS, lambda event: self._engine.guards.saw_reading(event.published_at, event.value))
+        self._bus.subscribe(READINGS, self._on_reading)
         if self._settings.linger_s is None:
             self._restim.start()
         gc.freeze()  # A full collection of what was imported would take several frames' worth of jitter.
@@ -72,26 +77,31 @@ class EngineProcess:
         poller = zmq.Poller()
         poller.register(self._bus.socket, zmq.POLLIN)
         poller.register(self._lane.socket, zmq.POLLIN)
-        due = time.monotonic()
+        due = time.perf_counter()
         while not stopping.is_set():
             self._lane.pump()
-            left = due - time.monotonic()
+            left = due - time.perf_counter()
             if left <= 0:
                 self._tick()
-                missed = int((time.monotonic() - due) / period)  # Dropped, never sent in a burst.
+                missed = int((time.perf_counter() - due) / period)  # Dropped, never sent in a burst.
                 self._missed_ticks += missed
                 due += (missed + 1) * period
                 self._between_frames()
-            elif left < _LEAVE_FREE_S:
+            elif left < _LEAVE_FREE_S and self._needs_precision():
                 time.sleep(min(left, 0.001))  # A poll counts only whole milliseconds.
             else:
                 waiting = self._bus.pump()
                 self._stepper.step_one()
-                wait_ms = 0 if waiting else int((due - time.monotonic() - _LEAVE_FREE_S) * 1000) + 1
+                wakes_at = due - _LEAVE_FREE_S if self._needs_precision() else due
+                wait_ms = 0 if waiting else int((wakes_at - time.perf_counter()) * 1000) + 1
                 poller.poll(max(0, min(wait_ms, 1) if self._stepper.tasks else wait_ms))
 
+    def _needs_precision(self) -> bool:
+        """It costs two more wake-ups a frame, and a disarmed engine's zeros may come a millisecond late."""
+        return self._engine.limiter.armed
+
     def _tick(self) -> None:
-        engine, restim, now = self._engine, self._restim, time.monotonic()
+        engine, restim, now = self._engine, self._restim, time.perf_counter()
         self._notice_stall(now)
         if self._ini_reads != self._ini.reads:
             self._ini_reads = self._ini.reads
@@ -105,13 +115,13 @@ class EngineProcess:
             log.info("connected to Restim", port=self._instance.tcode_port)
         elif engine.connected:
             line = engine.next_line(now)
-            if time.monotonic() - now < LONGEST_STEP_S and restim.write(line):  # Or we were frozen just now.
+            if time.perf_counter() - now < LONGEST_STEP_S and restim.write(line):  # Or we were frozen just now.
                 self._frames.times.append(now + self._clock_offset)
                 self._frames.values.append(engine.as_felt())
 
     def _notice_stall(self, now: float) -> None:
-        # The monotonic clock stands still while the machine sleeps; the wall clock does not.
-        offset = time.time() - time.monotonic()
+        # Our clock stands still while the machine sleeps; the wall clock does not.
+        offset = time.time() - time.perf_counter()
         if max(now - self._last_tick_at, offset - self._clock_offset) > DISARM_AFTER_S:
             self._stops.void_commands()
             if self._engine.limiter.armed:
@@ -119,22 +129,33 @@ class EngineProcess:
         self._last_tick_at, self._clock_offset = now, offset
 
     def _between_frames(self) -> None:
-        now, limiter = time.monotonic(), self._engine.limiter
+        now, limiter = time.perf_counter(), self._engine.limiter
         changed, self._was_armed = limiter.armed != self._was_armed, limiter.armed
         if changed:
+            self._restim.watch_closely = limiter.armed
             log.info("armed" if limiter.armed else f"disarmed: {limiter.disarmed_because}")
         if changed or now >= self._next_report_at:
             self._next_report_at = now + _REPORT_S - 0.005
-            self._bus.publish(api.ENGINE_STATE, self._state())
-            if self._frames.times:
-                self._bus.publish(api.FRAMES, self._frames)
-                self._frames = api.Frames(times=[], values=[])
+            self._report(now)
         self._bus.keep_alive(now)
         self._lane.keep_alive(now)
 
+    def _report(self, now: float) -> None:
+        state = self._state()  # While armed, its countdown makes each one new.
+        if state == self._reported and now < self._repeat_at:
+            return
+        self._reported, self._repeat_at = state, now + _REPORT_AT_REST_S - 0.005
+        self._bus.publish(api.ENGINE_STATE, state)
+        if self._frames.times:
+            self._bus.publish(api.FRAMES, self._frames)
+            self._frames = api.Frames(times=[], values=[])
+
     def _state(self) -> api.EngineState:
-        return self._engine.state(time.monotonic(), self._missed_ticks)
+        return self._engine.state(time.perf_counter(), self._missed_ticks)
 
     def _on_stop_button(self, event: Event[api.StopButton]) -> None:
         if self._place.name in event.value.reaches:
-            self._engine.guards.saw_stop_button(event.published_at)
+            self._engine.guards.saw_stop_button(time.perf_counter() - event.age_s)
+
+    def _on_reading(self, event: Event[Reading]) -> None:
+        self._engine.guards.saw_reading(time.perf_counter() - event.age_s, event.value)

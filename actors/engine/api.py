@@ -26,6 +26,7 @@ class EngineState(Model):
     volume_device: float | None = None
     axes: dict[str, float] = Field(default_factory=dict)
     missed_ticks: int = 0
+    disarms: int = Field(0, description="Rises whenever it disarms or is told to, so that none goes unnoticed")
     emergency_stops: int = Field(0, description="Since this engine started")
 
 
@@ -121,7 +122,7 @@ START_RESTIM = Operation("engine.start_restim", "Zero, then start Restim.", Empt
 STOP_RESTIM = Operation("engine.stop_restim", "Stop Restim.", Empty, bool, Effect.STOP)
 HALT = Operation("engine.halt", "The emergency stop, on the engine's own socket.", Empty, Stopped, Effect.STOP)
 
-ENGINE_STATE = Topic("device.state", "Each engine's state.", EngineState, rate_hz=10)
+ENGINE_STATE = Topic("device.state", "Each engine's state, less often while it is at rest.", EngineState, rate_hz=10)
 FRAMES = Topic("device.frames", "Every frame that an engine sent, in batches.", Frames, rate_hz=10)
 STOP_BUTTON = Topic("device.stop_button", "The engines that a stop through the gateway would reach.", StopButton, 5)
 

@@ -90,7 +90,7 @@ class Commands:
     def _may_raise_output(self) -> float:
         self._engine.require_armed()
         self._stops.refuse_if_void()
-        return time.monotonic()
+        return time.perf_counter()
 
     async def _connect_on_first_use(self) -> None:
         if not self._restim.started:
@@ -126,15 +126,16 @@ class Commands:
     async def arm(self, request: Empty) -> api.Armed:
         await self._connect_on_first_use()
         # Just after a start, the first status and the first sign of the stop button may still be on their way.
-        await until(lambda: not self._engine.objection(time.monotonic()), 0.5)
+        await until(lambda: not self._engine.objection(time.perf_counter()), 0.5)
         self._stops.refuse_if_void()
-        self._engine.arm(time.monotonic())
+        self._engine.arm(time.perf_counter())
         note = _EXTERNAL_NOTE if self._safety.level_axis == "external" else ""
         return api.Armed(note=note)
 
     @handles(api.DISARM)
     def disarm(self, request: Empty) -> Empty:
         self._engine.disarm("it was told to disarm")
+        self._engine.orders_to_disarm += 1
         self._stops.void_commands()
         return Empty()
 
@@ -167,7 +168,7 @@ class Commands:
         )
         if level == 0:
             return api.Grant(level=0, peak=0, reached_in_s=0)
-        return await forecast(self._engine, time.monotonic(), notes)
+        return await forecast(self._engine, time.perf_counter(), notes)
 
     @handles(api.SET_AXIS)
     async def set_axis(self, request: api.AxisValue) -> api.Grant:
@@ -199,7 +200,7 @@ class Commands:
 
     @handles(api.UPDATE)
     def update(self, request: Program) -> Empty:
-        self._engine.player.update(time.monotonic(), source_of(request))
+        self._engine.player.update(time.perf_counter(), source_of(request))
         return Empty()
 
     @handles(api.SPIKE)
@@ -219,7 +220,7 @@ class Commands:
     @handles(api.STOP_PATTERN)
     def stop_pattern(self, request: Transition) -> Empty:
         self._stops.void_earlier_commands()
-        self._engine.player.stop(time.monotonic(), request)
+        self._engine.player.stop(time.perf_counter(), request)
         return Empty()
 
     @handles(api.START_RESTIM)
@@ -228,7 +229,7 @@ class Commands:
         engine.starts_under_way += 1
         try:
             engine.zero()
-            await until(lambda: time.monotonic() - began > SETTLE_S, 1)
+            await until(lambda: time.perf_counter() - began > SETTLE_S, 1)
             self._may_raise_output()
             engine.zero()
             done = self._restim.act("start")

@@ -29,8 +29,9 @@ class Engine:
         self.connected = False
         self.restim: RestimStatus | None = None
         self.restim_error: str | None = "Restim has not been asked yet."
-        self.starts_under_way = self.emergency_stops = 0
+        self.starts_under_way = self.emergency_stops = self.orders_to_disarm = 0
         self.frame = _SILENCE
+        self._line_at_rest: bytes | None = None  # Working it out anew each time is a third of an idle system's load.
 
     def on_connected(self) -> None:
         self.connected = True
@@ -94,6 +95,13 @@ class Engine:
         self.limiter.set_level(level)
 
     def next_line(self, now: float) -> bytes:
+        if self._line_at_rest and not self.doubt_about_ids() and self.limiter.rest(now):
+            return self._line_at_rest
+        before, line = self.frame, self._step(now)
+        self._line_at_rest = line if self.frame == before and self.limiter.rest(now) else None
+        return line
+
+    def _step(self, now: float) -> bytes:
         if self.limiter.armed:
             if reason := self.guards.tripped_sensor(now):
                 self.disarm(reason)
@@ -138,6 +146,7 @@ class Engine:
             volume_device=restim.knob if restim else None,
             axes={id: value for key, value in self.sent().items() if (id := self.calibration.axes[key].id)},
             missed_ticks=missed_ticks,
+            disarms=limiter.disarms + self.orders_to_disarm,
             emergency_stops=self.emergency_stops,
         )
 

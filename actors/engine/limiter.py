@@ -49,6 +49,7 @@ class Limiter:
     def __init__(self, safety: SafetySettings) -> None:
         self._safety = safety
         self.armed = False
+        self.disarms = 0
         self.disarmed_because = "the engine has just started"
         self.level = 0.0
         self.session_ends = 0.0
@@ -71,6 +72,7 @@ class Limiter:
 
     def disarm(self, because: str, fade_from: float | None = None) -> None:
         """At once, or fading out from that time on."""
+        self.disarms += self.armed
         if fade_from is None:
             self._fade = None
             self.forget()
@@ -95,6 +97,12 @@ class Limiter:
 
     def is_silent(self, now: float) -> bool:
         return now - self._silent_since >= SETTLE_S
+
+    def rest(self, now: float) -> bool:
+        """Let time pass without a step, if only silence could come of one."""
+        if resting := not self.armed and not self._fade and self.is_silent(now):
+            self._last_at = now
+        return resting
 
     def would_be_felt(self, now: float, restim: RestimStatus | None) -> bool:
         fresh = restim is not None and now - restim.asked_at <= _STATUS_LATE_S

@@ -17,6 +17,7 @@ from actors.engine.limiter import FORGET_AFTER_S, STATUS_FRESH_S, RestimStatus
 from actors.settings.device import EngineSettings, InstanceSettings
 
 _POLL_S = 0.1
+_POLL_AT_REST_S = 0.2
 
 
 def _in_thread(work: Callable[[], object]) -> None:
@@ -30,7 +31,7 @@ class Restim:
         self._instance, self._engine = instance, engine
         self.status: RestimStatus | None = None
         self.status_error: str | None = "The engine connects on first use."
-        self.started = False
+        self.started = self.watch_closely = False
         self._socket: socket.socket | None = None
         self._dialled: queue.SimpleQueue[socket.socket] = queue.SimpleQueue()
         self._wanted, self._answers_again = threading.Event(), threading.Event()
@@ -105,7 +106,7 @@ class Restim:
     def _poll_forever(self) -> None:
         url = self._instance.rest_url
         while True:
-            asked_at = time.monotonic()
+            asked_at = time.perf_counter()
             try:
                 status, simulated = restim_rest.status(url, STATUS_FRESH_S)
             except OSError as error:
@@ -114,7 +115,8 @@ class Restim:
                 self.status = RestimStatus(asked_at, status.playing, status.volume.ui, status.volume.device, simulated)
                 self.status_error = None
                 self._answers_again.set()
-            time.sleep(_POLL_S)
+            # Without a connection, an answer is the first sign that Restim is back.
+            time.sleep(_POLL_AT_REST_S if self.connected and not self.watch_closely else _POLL_S)
 
 
 class IniFile:

@@ -13,9 +13,9 @@ def pause() -> Generator[None, None, None]:
 
 
 async def until(condition: Callable[[], object], timeout_s: float) -> bool:
-    gives_up = time.monotonic() + timeout_s
+    gives_up = time.perf_counter() + timeout_s
     while not condition():
-        if time.monotonic() > gives_up:
+        if time.perf_counter() > gives_up:
             return False
         await pause()
     return True

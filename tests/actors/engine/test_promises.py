@@ -399,3 +399,29 @@ def test_no_sequence_of_commands_stalls_and_reconnects_breaks_a_promise(seed):
         frames = rig.run(chance.choice([0.04, 0.3, 1, 4]), chance.choice([0.01, 0.02, 0.02, 0.04]))
         assert all(frame.felt <= (engine.limiter.level if may_be_felt else 0) + 1e-9 for frame in frames)
     assert max(frame.felt for frame in rig.judge.frames) > 0.1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_engine_at_rest_repeats_the_very_line_that_it_would_have_worked_out(seed):
+    def lines(rests):
+        chance, rig = random.Random(seed), Rig(WITH_EXTERNAL, level_axis=["volume", "external"][seed % 2])
+        engine, rig.judge = rig.engine, None
+        if not rests:
+            engine.limiter.rest = lambda now: False
+        actions = [
+            lambda: rig.on(seconds=0.5),
+            lambda: engine.limiter.armed and rig.play(E1=random_oscillator(chance), L0=random_oscillator(chance)),
+            lambda: engine.disarm("a test"),
+            lambda: engine.limiter.disarm("a test", fade_from=rig.now),
+            lambda: engine.calibrate(chance.choice([DEFAULTS, WITH_EXTERNAL]), chance.choice([None, None, "broken"])),
+            lambda: (engine.on_disconnected(), engine.on_connected()),
+            lambda: setattr(rig.restim, "master", chance.random()),
+            lambda: setattr(rig, "now", rig.now + chance.random()),
+        ]
+        for action in chance.choices(actions, [4, 3, 2, 2, 1, 1, 1, 1], k=120):
+            with suppress(BusError):
+                action()
+            rig.run(chance.choice([0, 0.04, 0.12, 0.8]))
+        return rig.lines
+
+    assert lines(rests=True) == lines(rests=False)
