@@ -21,6 +21,7 @@ lint: install
 
 docs: install
 	$(BIN)/python -m gateway.reference docs
+	$(BIN)/python -m actors.launcher.supervisors deploy
 
 bench: install
 	$(PIP) install -c constraints.txt -e '.[bench]'

@@ -8,6 +8,7 @@ from actors.home import home, make_home
 from bus import BusError, Code, ConnectionFile
 
 LAUNCHER = "launcher"
+NOT_CONFIGURED = 78  # EX_CONFIG: the exit status after which a supervisor need not try again.
 
 
 def connection_file() -> ConnectionFile:
@@ -23,6 +24,18 @@ def _run_file(name: str) -> Path:
 def error_file(process: str) -> Path:
     """Where a process leaves the reason that it died of."""
     return _run_file(f"{process}.error")
+
+
+def last_words(process: str) -> str:
+    try:
+        return error_file(process).read_text("utf-8")
+    except FileNotFoundError:
+        return ""
+
+
+def pid_file(process: str) -> Path:
+    """Of a process that the launcher did not start."""
+    return _run_file(f"{process}.pid")
 
 
 @contextmanager

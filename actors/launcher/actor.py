@@ -2,12 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from actors.installed import build
 from actors.launcher import api
 from actors.launcher.child import Child
+from actors.launcher.outsider import Outsider
+from actors.launcher.tracked import Tracked
 from actors.runtime import LAUNCHER, connection_file
 from actors.settings.load import load
 from actors.settings.model import FileSettings, Settings
@@ -33,15 +36,18 @@ def _without_secrets(value: Any) -> Any:
 
 
 class Launcher(Actor):
-    """Hold `only_copy(LAUNCHER)` around it."""
+    """Hold `only_copy(LAUNCHER)` around it. Another supervisor runs the processes named in `outside`."""
 
     mailbox = 10_000
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, outside: Collection[str] = ()) -> None:
         super().__init__(Place(LAUNCHER, connection_file(), Role.PERSON))
         self._settings = settings
+        self._outside = processes(settings).keys() & outside  # It has given up on any that are off.
         self._changed = asyncio.Event()
-        self._children: dict[str, Child] = {}
+        self._children: dict[str, Tracked] = {}
+        self._turned_off: set[str] = set()
+        self._build = build()
         self._turned_on: dict[str, object] = {}
         self._applying = asyncio.Lock()
         self._members: dict[str, Member] = {}
@@ -61,12 +67,12 @@ class Launcher(Actor):
             finally:
                 watch.cancel()
                 await self._applying.acquire()
-                await asyncio.gather(*(child.stop() for child in self._children.values() if child.name != HUB))
-                await self._children[HUB].stop()
+                await asyncio.gather(*(child.let_go() for child in self._children.values() if child.name != HUB))
+                await self._children[HUB].let_go()
 
     async def settled(self) -> api.SystemStatus:
-        """Wait until each process serves, is idle, or keeps crashing."""
-        final = ("ready", "idle", "crash_looping")
+        """Wait until each process serves, is idle, or is not to be expected soon."""
+        final = ("ready", "idle", *api.FAILING)
         await self._until(
             lambda: (
                 bool(self._children)
@@ -93,12 +99,14 @@ class Launcher(Actor):
         guests = [
             api.ActorStatus(name=member.name, pid=member.pid, state=member.state)
             for member in self._members.values()
-            if member.name not in self._children and member.name != LAUNCHER
+            if member.name not in (LAUNCHER, *self._children)
+            and not (member.state == "gone" and member.name in self._turned_off)
         ]
         return api.SystemStatus(
             actors=[child.status() for child in self._children.values()] + guests,
             doors=self._doors or [],
             settings_file=self._settings.file and str(self._settings.file),
+            version=self._build,
         )
 
     @handles(api.WAKE_ACTOR)
@@ -126,6 +134,8 @@ class Launcher(Actor):
 
     @handles(api.SHUT_DOWN)
     def shut_down(self, request: Empty) -> Empty:
+        if self._outside:
+            raise BusError(Code.CONFLICT, api.STOP_THE_SUPERVISOR)
         self.stop()
         return Empty()
 
@@ -151,6 +161,9 @@ class Launcher(Actor):
     async def turn_on(self, request: api.Part) -> api.SystemStatus:
         if getattr(self._settings, request.name) is None:
             section = getattr(validated(FileSettings, {request.name: request.settings}), request.name)
+            if self._outside.intersection(self._outdated_by(self._settings.model_copy(update={request.name: section}))):
+                advice = f"Add `{request.name}:` to the settings file, and run `synapse call reload_settings`."
+                raise BusError(Code.CONFLICT, f"Under a supervisor, only the file can turn this part on. {advice}")
             self._turned_on[request.name] = section
             # Not this call's own work, which a caller that hangs up would cancel halfway.
             await asyncio.shield(
@@ -172,21 +185,24 @@ class Launcher(Actor):
         async with self._applying:
             outdated = self._outdated_by(settings)
             await asyncio.gather(*(self._children[name].stop() for name in outdated))
+            self._turned_off |= self._children.keys() - processes(settings).keys()
             if "gateway" in outdated:
                 self._doors = None
             kept = {name: child for name, child in self._children.items() if name not in outdated}
             self._settings, self._children = settings, {}
             for name, row in processes(settings).items():
-                self._children[name] = kept.get(name) or Child(name, settings, row, self._changed)
-                if not row.on_demand:
+                outside = name in self._outside
+                new = Outsider(name, self._changed) if outside else Child(name, settings, row, self._changed)
+                self._children[name] = kept.get(name, new)
+                if outside or not row.on_demand:
                     self._children[name].start(self._tasks)
 
-    def _has_left(self, child: Child) -> bool:
+    def _has_left(self, child: Tracked) -> bool:
         member = self._members.get(child.name)
         return member is not None and member.state != "ready"
 
     def _has_doors(self) -> bool:
-        return self._doors is not None or self._children["gateway"].state == "crash_looping"
+        return self._doors is not None or self._children["gateway"].state in api.FAILING
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():
@@ -203,8 +219,8 @@ class Launcher(Actor):
         self._doors = event.value
         self._changed.set()
 
-    def _judge(self, child: Child) -> None:
-        if not (child.alive and self.bus.up):
+    def _judge(self, child: Tracked) -> None:
+        if not (child.pid and self.bus.up):
             return
         member = self._members.get(child.name)
         state = member.state if member and member.joined_at >= child.started_at else None
@@ -218,7 +234,7 @@ class Launcher(Actor):
             await asyncio.sleep(_CHECK_S)
             for child in self._children.values():
                 # Without a hub, nothing is known of the others.
-                if child.alive and (self.bus.up or child.name == HUB):
+                if child.pid and (self.bus.up or child.name == HUB):
                     child.absent_checks += 1
                     self._judge(child)
                     patience = _CHECKS_FOR_HUB if child.name == HUB else _CHECKS_TO_REJOIN

@@ -5,6 +5,8 @@ from typing import Any, Literal
 from bus import Effect, Empty, Model, Operation, Topic
 
 State = Literal["starting", "ready", "idle", "restarting", "crash_looping", "hung", "gone"]
+FAILING = ("crash_looping", "gone")
+STOP_THE_SUPERVISOR = "These processes were started by `synapse actor`. Stop their supervisor."
 
 
 class ActorStatus(Model):
@@ -27,6 +29,7 @@ class SystemStatus(Model):
     actors: list[ActorStatus]
     doors: list[Door]
     settings_file: str | None = None
+    version: str | None = None  # A checksum of the source that it runs.
 
 
 class ActorName(Model):

@@ -1,69 +1,59 @@
-"""One supervised process: started, judged, restarted with backoff, stopped."""
+"""A process of the launcher's own: started, restarted with backoff, stopped."""
 
 import asyncio
 import os
 import pickle
+import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import Future
 from contextlib import suppress
 
-import psutil
-
-from actors.launcher.api import ActorStatus, State
+from actors.children import OWN_GROUP
+from actors.launcher.tracked import Tracked
 from actors.process import GRACE_S
-from actors.runtime import error_file
+from actors.runtime import error_file, last_words
 from actors.settings.model import Settings
 from actors.table import Row
 from bus import log
 
 _FIRST_DELAY_S = 0.05
-_LONGEST_DELAY_S = 30
+_LONGEST_DELAY_S = 10
 _HEALTHY_AFTER_S = 10  # A run this long forgives the failures before it.
 _FAILURES_IN_A_LOOP = 4
 # Or glibc keeps for good the memory of the largest message that a process ever handled.
 _GIVE_MEMORY_BACK = {"MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
 
 
-class Child:
+def _attend(process: subprocess.Popen[bytes], first_input: bytes) -> asyncio.Future[int]:
+    """Its exit status. In a thread, since the only loop that can watch ZeroMQ on Windows has no subprocesses."""
+
+    def attend() -> None:
+        assert process.stdin
+        with suppress(OSError, ValueError):  # It has died, or is being stopped.
+            process.stdin.write(first_input)
+        status.set_result(process.wait())
+
+    status: Future[int] = Future()
+    threading.Thread(target=attend, daemon=True).start()
+    return asyncio.wrap_future(status)
+
+
+class Child(Tracked):
     def __init__(self, name: str, settings: Settings, row: Row, changed: asyncio.Event) -> None:
-        self.name, self._row = name, row
-        self.state: State = "idle"
-        self.started_at = 0.0
-        self.absent_checks = 0
-        self._settings, self._changed = settings, changed
-        self._process: asyncio.subprocess.Process | None = None
-        self._supervision: asyncio.Task[None] | None = None
-        self._restarts = self._failures = 0
-        self._last_error: str | None = None
-        self._killed_for: str | None = None
-        self._ready_at: float | None = None
+        super().__init__(name, changed)
+        self._settings, self._row = settings, row
+        self._process: subprocess.Popen[bytes] | None = None
+        self._exit_status: asyncio.Future[int] | None = None
+        self._failures = 0
 
     @property
-    def alive(self) -> bool:
-        return self._process is not None and self._process.returncode is None
-
-    def status(self) -> ActorStatus:
-        pid = self._process.pid if self._process and self.alive else None
-        status = ActorStatus(
-            name=self.name, pid=pid, state=self.state, restarts=self._restarts, last_error=self._last_error
-        )
-        with suppress(psutil.Error):
-            status.memory_mb = round(psutil.Process(pid).memory_info().rss / 1e6, 1) if pid else None
-        return status
-
-    def start(self, tasks: asyncio.TaskGroup) -> None:
-        if self._supervision is None:
-            self._become("starting")
-            self._supervision = tasks.create_task(self._supervise())
-
-    def mark_ready(self) -> None:
-        self.absent_checks = 0
-        if self.state != "ready":
-            self._ready_at = time.monotonic()
-            self._become("ready")
+    def pid(self) -> int | None:
+        return self._process.pid if self._process and self._process.returncode is None else None
 
     def kill(self, reason: str) -> None:
-        if self._process and self.alive:
+        if self._process and self.pid:
             self._killed_for = reason
             with suppress(ProcessLookupError):
                 self._process.kill()
@@ -71,12 +61,11 @@ class Child:
     async def stop(self) -> None:
         if self._supervision:
             self._supervision.cancel()
-        if self._process and self._process.stdin:
+        if self._process and self._process.stdin and self._exit_status:
             self._process.stdin.close()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._process.wait(), GRACE_S)
+            await asyncio.wait([self._exit_status], timeout=GRACE_S)
             self.kill("did not stop")
-            await self._process.wait()
+            await asyncio.shield(self._exit_status)
 
     async def _supervise(self) -> None:
         while True:
@@ -96,24 +85,20 @@ class Child:
 
     async def _run_once(self) -> str:
         """Run it to its end, and say why it ended."""
-        self.started_at, self.absent_checks, self._ready_at, self._killed_for = time.time(), 0, None, None
-        last_words = error_file(self.name)
-        last_words.unlink(missing_ok=True)
+        self._begin_run(time.time())
+        error_file(self.name).unlink(missing_ok=True)
         # -P, or a `bus` folder in the working directory would be imported.
-        self._process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "actors.boot", self.name, *(["--lean"] if self._row.lean else [])),
-            stdin=asyncio.subprocess.PIPE,
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "actors.boot", self.name, *(["--lean"] if self._row.lean else [])],
+            bufsize=0,
+            creationflags=OWN_GROUP,
+            stdin=subprocess.PIPE,
             stdout=sys.stderr,
             env=_GIVE_MEMORY_BACK | dict(os.environ) if self._row.lean else None,
         )
         assert self._process.stdin
-        self._process.stdin.write(pickle.dumps(self._settings))
-        code = await self._process.wait()
+        self._exit_status = _attend(self._process, pickle.dumps(self._settings))
+        code = await asyncio.shield(self._exit_status)
         self._process.stdin.close()
-        if last_words.exists():
-            return last_words.read_text("utf-8")
-        return self._killed_for or (f"killed by signal {-code}" if code < 0 else f"exited with status {code}")
-
-    def _become(self, state: State) -> None:
-        self.state = state
-        self._changed.set()
+        ending = f"killed by signal {-code}" if code < 0 else f"exited with status {code}"
+        return last_words(self.name) or self._killed_for or ending

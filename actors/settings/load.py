@@ -54,6 +54,12 @@ def settings_from(document: Document, environment: Mapping[str, str]) -> Setting
     return Settings.model_construct(**dict(read))
 
 
+def variables_in_force() -> list[str]:
+    return sorted(
+        name for name, value in os.environ.items() if _keys_of_variable(name) or (value and name in _FALLBACKS)
+    )
+
+
 def _only_document(file: Path) -> Document:
     document, *others = read_documents(file) or [Document(file, {})]
     if others:

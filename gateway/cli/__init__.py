@@ -13,6 +13,7 @@ COMMANDS = {
     "down": ("system", "down", "stop the running system"),
     "status": ("system", "status", "show each process and its state"),
     "actor": ("system", "actor", "run one process, for an outside supervisor"),
+    "deploy": ("deploy", "deploy", "write files for supervisord, systemd or launchd"),
     "invite": ("system", "invite", "print a connection file for a model worker on another machine"),
     "call": ("bus", "call", "call an operation, or list them"),
     "tap": ("bus", "tap", "watch what is published on the bus"),

@@ -3,14 +3,15 @@
 import asyncio
 import platform
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+import sys
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from actors.home import make_home, settings_file
 from actors.launcher import api
-from actors.runtime import LAUNCHER, connection_file, is_running, only_copy
+from actors.runtime import LAUNCHER, NOT_CONFIGURED, connection_file, is_running, only_copy
 from bus import BusError, Client, Code, ConnectionFile, Empty, Place, Role
 from bus.api import ROSTER
 from bus.logs import configure_logs
@@ -29,7 +30,18 @@ def _settings(config: str | None) -> "Settings":
     return load(settings_file(config))
 
 
-async def launch(settings: "Settings", when_settled: Callable[[api.SystemStatus], Awaitable[bool]]) -> None:
+@contextmanager
+def _no_use_trying_again() -> Iterator[None]:
+    try:
+        yield
+    except BusError as error:
+        print(f"synapse: {error}", file=sys.stderr)
+        sys.exit(NOT_CONFIGURED)
+
+
+async def launch(
+    settings: "Settings", when_settled: Callable[[api.SystemStatus], Awaitable[bool]], outside: Collection[str] = ()
+) -> None:
     """Run the system until it is stopped, or until `when_settled` returns False."""
     from actors.launcher.actor import Launcher
 
@@ -44,7 +56,7 @@ async def launch(settings: "Settings", when_settled: Callable[[api.SystemStatus]
 
     with only_copy(LAUNCHER):
         configure_logs(LAUNCHER, settings.logging.level)
-        launcher = Launcher(settings)
+        launcher = Launcher(settings, outside)
         attendant = asyncio.create_task(attend())
         await launcher.serve()
         attendant.cancel()
@@ -53,7 +65,7 @@ async def launch(settings: "Settings", when_settled: Callable[[api.SystemStatus]
 
 
 async def announce(system: api.SystemStatus) -> bool:
-    failing = [actor.name for actor in system.actors if actor.state == "crash_looping"]
+    failing = [actor.name for actor in system.actors if actor.state in api.FAILING]
     doors = "".join(f"  {door.name}: {door.url or 'closed'}" for door in system.doors)
     state = f"running without {', '.join(failing)}; see `synapse status`" if failing else "ready"
     print(f"Synapse is {state}.{doors}", flush=True)
@@ -71,23 +83,33 @@ def default(arguments: list[str]) -> int:
 
 
 def up(arguments: list[str]) -> int:
-    run(launch(_settings(parser_for("up").parse_args(arguments).config), announce))
+    parser = parser_for("up")
+    parser.add_argument("--outside", metavar="NAME,...", help="only watch these, which another supervisor runs")
+    options = parser.parse_args(arguments)
+    if options.outside is None:
+        run(launch(_settings(options.config), announce))
+        return 0
+    with _no_use_trying_again():
+        settings = _settings(options.config)
+    run(launch(settings, announce, [name.strip() for name in options.outside.split(",")]))
     return 0
 
 
 def actor(arguments: list[str]) -> int:
-    from actors.process import run_process
+    from actors.process import row_of, run_for_supervisor
 
     parser = parser_for("actor")
     parser.add_argument("name", help="such as hub, gateway, indexer or engine.primary")
     parser.add_argument("--connection", type=Path, metavar="FILE", help="from `synapse invite` on the hub's machine")
     parser.add_argument("--as", dest="alias", metavar="NAME", help="its name there; default: NAME.<this host>")
     options = parser.parse_args(arguments)
-    place = None
+    with _no_use_trying_again():
+        row = row_of(options.name, settings := _settings(options.config))
+    place = Place(options.name, connection_file(), row.role)
     if options.connection:
         alias = re.sub(r"[^\w.-]", "-", options.alias or f"{options.name}.{platform.node()}", flags=re.ASCII)
         place = Place(alias, ConnectionFile(options.connection.resolve(strict=True)), Role.WORKER)
-    run_process(options.name, _settings(options.config), place)
+    run_for_supervisor(row, place, settings)
     return 0
 
 
@@ -142,13 +164,16 @@ def down(arguments: list[str]) -> int:
     parser_for("down").parse_args(arguments)
     if not is_running(LAUNCHER):
         if is_running("hub", wait_s=0.5):
-            raise BusError(Code.CONFLICT, "These processes were started by `synapse actor`. Stop their supervisor.")
+            raise BusError(Code.CONFLICT, api.STOP_THE_SUPERVISOR)
         print("Synapse is not running.")
         return 0
     # A system that is still starting, or whose hub is, cannot hear us yet.
     for _ in range(_SHUTDOWN_S):
-        with suppress(BusError):
+        try:
             run(ask())
+        except BusError as error:
+            if error.code is Code.CONFLICT:
+                raise
         if not is_running(LAUNCHER, wait_s=1):
             print("Synapse has stopped.")
             return 0
@@ -158,7 +183,7 @@ def down(arguments: list[str]) -> int:
 async def _status_of(bus: Client) -> api.SystemStatus:
     with suppress(BusError):
         return await bus.call(api.LIST_ACTORS, Empty(), timeout_s=2)
-    # Under an outside supervisor there is no launcher, and only the hub knows who is there.
+    # Without a launcher, only the hub knows who is there.
     members = [member for event in await bus.last(ROSTER) for member in event.value]
     actors = [api.ActorStatus(name=member.name, pid=member.pid, state=member.state) for member in members]
     doors = [door for event in await bus.last(api.DOORS) for door in event.value]
