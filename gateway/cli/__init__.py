@@ -66,6 +66,7 @@ def brain() -> int:
 
 
 def main(*leading: str) -> int:
+    os.umask(0o077)  # What we store is for its owner alone.
     gc.set_threshold(50_000)  # Collections during imports, and the one at exit, are a sixth of a short command.
     try:
         status = _dispatch([*leading, *sys.argv[1:]])
