@@ -25,6 +25,13 @@ def step_back(*, for_engine: bool) -> None:
 
 def step_forward() -> None:
     """For the engine, before it starts threads. Linux allows it to root, and to a user with an `rtprio` limit."""
-    if sys.platform == "linux":
+    if sys.platform == "win32":
+        import ctypes
+
+        import psutil
+
+        psutil.Process().nice(psutil.HIGH_PRIORITY_CLASS)
+        ctypes.WinDLL("winmm").timeBeginPeriod(1)  # Or each wait is rounded up to 15.6 ms, most of a frame.
+    elif sys.platform == "linux":
         with suppress(PermissionError):
             os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))

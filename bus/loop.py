@@ -19,7 +19,7 @@ def run(main: Coroutine[Any, Any, _ResultT]) -> _ResultT:
 
 
 def on_stop_signal(stop: Callable[[], object]) -> None:
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):  # Windows has the last in place of the third.
         number = getattr(signal, name, None)
         # Under `nohup`, a hang-up is meant to be ignored.
         if number and not (name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN):

@@ -11,6 +11,7 @@ from typing import IO
 from actors.upkeep.errors import Trouble
 
 _GUARDS = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "LC_ALL": "C"}
+_SETTINGS = ("core.fsmonitor=false", "core.quotePath=false", "core.longpaths=true")  # The last is for Windows.
 _NOT_OURS = [f":(exclude,attr:linguist-{mark}{true})" for mark in ("generated", "vendored") for true in ("", "=true")]
 
 
@@ -22,7 +23,7 @@ class GitFailed(Trouble):
 def reading(root: Path, *arguments: str, given: bytes = b"") -> Iterator[IO[bytes]]:
     # Inside a hook, GIT_DIR and its kin would point every call at another repository.
     kept = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or "CONFIG" in key}
-    command = ["git", "-C", str(root), "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", *arguments]
+    command = ["git", "-C", str(root), *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
     with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as errors:
         source.write(given)
         source.seek(0)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +34,9 @@ def name_key(name: str) -> str:
 
 def signature(status: os.stat_result) -> str:
     """Changes whenever a file does. The change time catches tools that restore the modification time."""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    # On Windows `stat` gives the time of creation there, and `fstat` another, so no note would ever match.
+    changed = 0 if sys.platform == "win32" else status.st_ctime_ns
+    return f"{status.st_size} {status.st_mtime_ns} {changed}"
 
 
 def size_in(signature: str) -> int:
@@ -81,7 +84,7 @@ class Vault:
                         if self.admits(path):
                             path.encode()
                             found.notes[path] = signature(entry.stat())
-                    elif entry.is_dir(follow_symlinks=False):
+                    elif entry.is_dir(follow_symlinks=False) and not _is_junction(entry):
                         pending.append((path + "/", ""))
                     elif (self.admits(path) or os.path.isdir(entry)) and self.inside(entry.path) is None:
                         found.problems.append(Problem(path, "links to outside the vault, so it is left out"))
@@ -131,6 +134,13 @@ class Vault:
         except OSError as error:
             found.unlisted.append(folder)
             found.problems.append(Problem(folder or ".", error.strerror or str(error)))
+
+
+def _is_junction(entry: os.DirEntry[str]) -> bool:
+    """The usual link to a folder on Windows, which does not count as a symbolic one."""
+    return (
+        sys.platform == "win32" and entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    )
 
 
 def _printable(path: str) -> str:

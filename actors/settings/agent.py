@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from actors.settings.base import AnyCase, Section
+from actors.settings.base import AnyCase, Dialled, Section
 
 Mode = Annotated[Literal["observe", "act"], AnyCase]
 Interval = Annotated[float, Field(ge=0.1, le=86_400)]
@@ -14,7 +14,7 @@ _Underscored = BeforeValidator(lambda name: name.replace("-", "_").replace(" ", 
 _WithScheme = BeforeValidator(
     lambda url: f"http://{url.strip()}" if isinstance(url, str) and url.strip() and "://" not in url else url
 )
-_Url = Annotated[str, _WithScheme]
+_Url = Annotated[str, _WithScheme, Dialled]
 
 
 def _split_at_commas(value: object) -> object:

@@ -1,9 +1,11 @@
 """What every section of the settings shares: how keys, paths and choices are read."""
 
+import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
 from actors.spelling import advice_on, canonical
@@ -23,6 +25,14 @@ def _absolute(value: object, info: ValidationInfo) -> Path:
         raise ValueError(f"is not a usable path: {error}") from None
 
 
+def _dialled(address: str) -> str:
+    """Windows tries `localhost` as ::1 first, and takes 2 s to be refused there: longer than a status stays fresh."""
+    if sys.platform == "win32":
+        address = re.sub(r"(?i)(^|://|@)localhost(?=[:/]|$)(?![^/]*@)", r"\g<1>127.0.0.1", address, count=1)
+    return address
+
+
+Dialled = AfterValidator(_dialled)  # For a host or a URL that we connect to.
 SettingsPath = Annotated[Path, BeforeValidator(_absolute)]
 OptionalPath = Annotated[SettingsPath | None, BeforeValidator(lambda value: value or None)]
 Port = Annotated[int, Field(ge=0, le=65535)]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from actors.settings.base import AnyCase, OptionalPath, Section, SettingsPath, defaults, fault_at
+from actors.settings.base import AnyCase, Dialled, OptionalPath, Section, SettingsPath, defaults, fault_at
 from bus import BusError, Code
 
 SensorName = Literal["as5311", "heart_rate", "pressure", "imu"]
@@ -13,7 +13,7 @@ SensorName = Literal["as5311", "heart_rate", "pressure", "imu"]
 
 class InstanceSettings(Section):
     id: str = Field("primary", pattern=r"^[A-Za-z0-9_-]{1,40}$", description="Its process is `engine.<id>`.")
-    host: str = Field("localhost", pattern=r"^[A-Za-z0-9_.:-]+$", description="Where Restim runs.")
+    host: Annotated[str, Dialled] = Field("localhost", pattern=r"^[A-Za-z0-9_.:-]+$", description="Where Restim runs.")
     tcode_port: int = Field(12347, ge=1, le=65535, description="Restim's TCP port.")
     rest_port: int = Field(12348, ge=1, le=65535, description="Restim's REST port.")
     enabled: bool = True
@@ -81,6 +81,10 @@ class SafetySettings(Section):
     required_sensors: list[Annotated[SensorName, AnyCase]] = Field(
         default_factory=list, description="Disarm when one of these has no fresh reading."
     )
+
+    @property
+    def guarding_sensors(self) -> set[str]:
+        return {*self.required_sensors, *(["heart_rate"] if self.max_heart_rate_bpm else [])}
 
 
 class TransitionSettings(Section):

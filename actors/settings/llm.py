@@ -4,14 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from actors.settings.base import AnyCase, OptionalPath, Port, Section
+from actors.settings.base import AnyCase, Dialled, OptionalPath, Port, Section
 
 Backend = Literal["local", "llama-server", "ollama"]
 _Hyphenated = BeforeValidator(lambda value: value.replace("_", "-") if isinstance(value, str) else value)
 _WithScheme = BeforeValidator(
     lambda url: f"http://{url.strip()}" if isinstance(url, str) and url.strip() and "://" not in url else url
 )
-_Url = Annotated[str, Field(pattern=r"^((?i:https?)://[^\s/]\S*)?$"), _WithScheme]
+_Url = Annotated[str, Field(pattern=r"^((?i:https?)://[^\s/]\S*)?$"), _WithScheme, Dialled]
 _Hosts = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
 
 

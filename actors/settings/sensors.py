@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from actors.settings.base import Section, defaults, fault_at
+from actors.settings.base import Dialled, Section, defaults, fault_at
 
 
 def _websocket_url(url: str) -> str:
@@ -15,7 +15,7 @@ def _websocket_url(url: str) -> str:
     return url
 
 
-_Url = Annotated[str, AfterValidator(_websocket_url)]
+_Url = Annotated[str, AfterValidator(_websocket_url), Dialled]
 
 
 class As5311Settings(Section):

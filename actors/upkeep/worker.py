@@ -14,6 +14,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, ParamSpec, TypeVar
 
+from actors.children import OWN_GROUP, take_stdin
 from actors.priority import step_back
 from actors.upkeep.errors import Trouble
 
@@ -33,7 +34,9 @@ class Worker:
         """`for_engine` is as for `step_back`."""
         command = [sys.executable, "-P", "-m", "actors.upkeep.worker", *([_FOR_ENGINE] if for_engine else [])]
         # In a group of its own, Ctrl-C reaches only the parent.
-        self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
+        self._child = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0, creationflags=OWN_GROUP
+        )
 
     def call(self, function: Callable[_P, _R], *args: _P.args, **kwargs: _P.kwargs) -> _R:
         assert self._child.stdin and self._child.stdout
@@ -59,11 +62,12 @@ class Worker:
 
 def _serve() -> None:
     jobs: SimpleQueue[Any] = SimpleQueue()
+    from_parent = take_stdin()
 
     def receive() -> None:
         try:
             while True:
-                jobs.put(pickle.load(sys.stdin.buffer))
+                jobs.put(pickle.load(from_parent))
         finally:
             os._exit(0)
 

@@ -2,13 +2,13 @@
 
 import argparse
 import os
-import shlex
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from actors.code.location import git_root
 from actors.files import write_atomically
 from actors.home import SETTINGS_FILE
+from actors.installed import shell_line
 from actors.sensors.api import Strap
 from actors.settings.agent import AgentSettings
 from actors.settings.device import InstanceSettings
@@ -200,6 +200,6 @@ def init(arguments: list[str]) -> int:
         raise kept
     write_atomically(output, text)
     parts = ", ".join(name for name, on in (("notes", vault), ("code", code), ("device", device)) if on)
-    config = "" if output == Path(SETTINGS_FILE).absolute() else f" --config {shlex.quote(str(output))}"
+    config = "" if output == Path(SETTINGS_FILE).absolute() else f" --config {shell_line(output)}"
     print(f"Wrote {output} with {parts}. Start it with: synapse up{config}")
     return 0
