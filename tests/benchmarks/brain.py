@@ -42,7 +42,7 @@ def id_of(number):
     return f"shop::{file_of(number)}::{name_of(number)}"
 
 
-def fill(path, size):
+def fill(path, size, adrs=200):
     """In the original's format, so that both programs serve the same data."""
     now, dice = timestamp(time.time()), random.Random(0)
     pairs = {(name_of(dice.randrange(size)), name_of(dice.randrange(size))) for _ in range(size // 5)}
@@ -51,7 +51,7 @@ def fill(path, size):
         db.executemany("INSERT INTO semantic_summaries VALUES (?, ?, ?, ?, ?)", rows)
         rows = ((f"{a}::{b}", a, b, dice.randint(1, 9), now) for a, b in sorted(pairs))
         db.executemany("INSERT INTO context_patterns VALUES (?, ?, ?, 'edit', ?4, ?4, 1, ?5)", rows)
-        rows = ((f"n{n}", json.dumps([f"internal/area{n}/**/*.go"]), now) for n in range(200))
+        rows = ((f"n{n}", json.dumps([f"internal/area{n}/**/*.go"]), now) for n in range(adrs))
         db.executemany("INSERT INTO adrs VALUES (?, 'Own data', 'accepted', '', 'No sharing.', '', ?2, ?3, ?3)", rows)
 
 

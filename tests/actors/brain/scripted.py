@@ -53,19 +53,24 @@ def _handler_for(script):
 
 
 @contextmanager
-def scripted_brain(folder, **keys):
+def scripted_server():
+    """The script, and the `brain` section that uses it."""
     script = Script()
     with ThreadingHTTPServer(("127.0.0.1", 0), _handler_for(script)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         url = f"http://127.0.0.1:{server.server_port}"
-        section = {"backend": "ollama", "ollama_url": url, "cache_results": False, **MODELS, **keys}
         try:
-            with System(folder, {"brain": section}) as system:
-                system.script = script
-                yield system
+            yield script, {"backend": "ollama", "ollama_url": url, "cache_results": False, **MODELS}
         finally:
             script.open.set()
             server.shutdown()
+
+
+@contextmanager
+def scripted_brain(folder, **keys):
+    with scripted_server() as (script, section), System(folder, {"brain": section | keys}) as system:
+        system.script = script
+        yield system
 
 
 def post(system, route, **body):
