@@ -32,7 +32,9 @@ class Sent:
 class Judge:
     """Promises 2 to 5, 7 and 8 from the bytes alone, sharing no code with the limiter. External, if mapped, is V1."""
 
-    def __init__(self, safety):
+    def __init__(self, safety, slack_s=0):
+        """`slack_s` is how far off the times may be, for lines that came over a real socket."""
+        self._slack_s = slack_s
         self.safety, self.frames, self.expects_zero = safety, [], False
         self._forget()
 
@@ -53,19 +55,19 @@ class Judge:
         axes = {id: int(value) / 10_000 for id, value, _ in others}
         frame = Sent(now, int(digits) / 10_000, axes.pop("V1", 1), axes)
         gap = now - self.frames[-1].at if self.frames else 0
-        if gap > 0.25:
+        if gap > 0.25 + self._slack_s:
             self._forget()
-        while self._recent and now - self._recent[0][0].at > 10:
+        while self._recent and now - self._recent[0][0].at > 10 + self._slack_s:
             self._recent.popleft()
-        self._judge_axes(frame, min(gap, 0.04))
+        self._judge_axes(frame, min(gap, 0.04) + self._slack_s)
         self._judge_volume(frame, min(gap, 0.04))
         self.frames.append(frame)
 
     def _judge_volume(self, frame, step):
-        growth = self.safety.ramp_per_s * step + ROUNDING
+        growth = self.safety.ramp_per_s * (step + self._slack_s) + ROUNDING
         assert frame.felt <= self.safety.max_volume
         assert frame.felt <= max((old.felt for old, _ in self._recent), default=0) + growth
-        assert frame.felt <= (self._recent[-1][0].felt if self._recent else 0) + 1.5 * step + ROUNDING
+        assert frame.felt <= (self._recent[-1][0].felt if self._recent else 0) + 1.5 * (step + self._slack_s) + ROUNDING
         self._second.append((step, frame.felt))
         while step > 0:
             span, felt = self._second.popleft()
