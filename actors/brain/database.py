@@ -9,6 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from actors.brain import store
 from actors.brain.store import Db
+from actors.upkeep.database import transaction
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -22,7 +23,7 @@ class Database:
         """On disk when this returns. A caller that is cancelled meanwhile does not stop it."""
 
         def commit() -> _T:
-            with store.explained(self.path), store.transaction(self._writer):
+            with store.explained(self.path), transaction(self._writer):
                 return change(self._writer, *args, **options)
 
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(commit)))

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from actors.home import home
 from actors.settings.brain_json import original_folder
+from actors.upkeep.database import open_database
 from bus import BusError, Code
 
 APPLICATION_ID = int.from_bytes(b"SynB")
@@ -86,7 +87,7 @@ def kind_of(path: Path) -> Literal["absent", "ours", "original"]:
     """Looking changes nothing. Any other file is refused, and so left alone."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return "absent"
-    with explained(path), closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+    with explained(path), closing(connect(path)) as db:
         if db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID:
             if db.execute("PRAGMA user_version").fetchone()[0] != FORMAT:
                 raise BusError(Code.CONFLICT, f"{path} was written by another version of Synapse. Use that version.")
@@ -114,8 +115,7 @@ def locate(db_path: Path | None) -> tuple[Path, Path | None]:
 
 
 def connect(path: Path, *, writable: bool = False) -> Db:
-    uri = f"{path.as_uri()}?mode={'rw' if writable else 'ro'}"
-    db = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=5, check_same_thread=False)
+    db = open_database(path, writable=writable, wait_s=5)
     db.row_factory = sqlite3.Row
     db.execute("PRAGMA cache_size = -800")  # KiB. The system caches the file too.
     return db
@@ -146,13 +146,6 @@ def _open_or_create(path: Path) -> Db:
             )
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000")
     return db
-
-
-@contextmanager
-def transaction(db: Db) -> Iterator[None]:
-    db.execute("BEGIN IMMEDIATE")
-    with db:
-        yield
 
 
 def count(db: Db, table: str) -> int:

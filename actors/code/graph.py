@@ -115,8 +115,9 @@ class Graph:
         """Resolved ones first. It looks at the `most` nearest calls of that name."""
         names = {symbol.name, *([symbol.owner.rpartition(".")[2]] if symbol.name in _CONSTRUCTORS else [])}
         renamed = "SELECT DISTINCT alias FROM imports WHERE name = ? AND alias != name AND name != ''"
-        names.update(alias for (alias,) in self._db.execute(renamed, (symbol.name,)) if not symbol.owner)
-        if DEFAULT in names and symbol.name != DEFAULT:
+        if not symbol.owner and symbol.name != DEFAULT:
+            names.update(alias for (alias,) in self._db.execute(renamed, (symbol.name,)))
+        if DEFAULT in names and family_of(symbol.path) == "script":
             names.update(self._default_aliases(symbol.path))
         rows = self._db.execute(
             """SELECT symbols.*, calls.name, receiver, calls.line FROM calls JOIN symbols ON id = symbol

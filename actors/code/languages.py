@@ -43,6 +43,8 @@ _GO = """
 (import_spec) @import
 """
 _LAMBDA = "[(arrow_function body: (_) @body) (function_expression body: (_) @body)]"
+_ANONYMOUS = """[(arrow_function body: (_) @body) (function_expression !name body: (_) @body)
+    (generator_function !name body: (_) @body)]"""
 _SCRIPT = f"""
 (function_declaration name: (_) @name body: (_) @body) @function
 (generator_function_declaration name: (_) @name body: (_) @body) @function
@@ -51,6 +53,9 @@ _SCRIPT = f"""
 (pair key: (property_identifier) @name value: {_LAMBDA}) @function
 (assignment_expression left: (member_expression object: (_) @owner property: (_) @name) right: {_LAMBDA}) @function
 (class_declaration name: (_) @name (class_heritage)? @bases body: (_) @body) @class
+(export_statement "default" @name value: {_ANONYMOUS} @function)
+(export_statement "default" @name value: (call_expression arguments: (arguments . {_LAMBDA})) @function)
+(export_statement "default" @name value: (class !name (class_heritage)? @bases body: (_) @body) @class)
 (program (lexical_declaration (variable_declarator name: (identifier) @name) @constant))
 (export_statement (lexical_declaration (variable_declarator name: (identifier) @name) @constant))
 (call_expression function: (identifier) @_runner arguments: (arguments . (string (string_fragment) @name) {_LAMBDA})

@@ -20,12 +20,14 @@ _SCRIPT_RULE = "\n".join(
     [
         r"!^[ \t]*(if|for|while|switch|catch|return|else|await|super)[ (]",
         r"^((export )?(default )?(async )?(function|class|const|let|var|interface|type)[ *].*)$",
+        r"^(export default .*\{)$",
         r"^[ \t]{1,4}(([a-z]+ )*[#A-Za-z_$][A-Za-z0-9_$]*(<.*>)?(\(.*\{|\(|[:= ].*=> \{))$",
         r"^([A-Za-z_$][A-Za-z0-9_$.]* = (async )?function.*)$",
     ]
 ).replace(r"\t", "\t")
 _NAMED = re.compile(
-    rb"\b(?:def|class|fn|func(?: \([^)]*\))?|function\*?|struct|enum|trait|interface|type) ([\w$]+)"
+    rb"\bexport (default) (?:async )?(?:function\*? ?\(|class (?:extends |\{)|\w*\(|\w+ =>)"
+    rb"|\b(?:def|class|fn|func(?: \([^)]*\))?|function\*?|struct|enum|trait|interface|type) ([\w$]+)"
     rb"|\b(?:const|let|var) ([\w$]+)(?=:| =)|([\w$]+)(?:<.*>)?(?:\(| = |: )"
 )
 _DEFINING = re.compile(
@@ -36,13 +38,13 @@ _NO_CODE = re.compile(rb"[+-]\s*(?:$|//|/\*|\*[ /\n]|#[ \[]|@)")
 _Row = tuple[str, int, str, str]
 
 
-def mine(root: Path, folder: Path) -> bool:
+def mine(root: Path, folder: Path, *, afresh: bool) -> bool:
     """Hold the write lock. Says whether anything changed."""
     wanted: list[str] = []
     with suppress(git.GitFailed):  # no commit yet
         if git.is_tracked(root):
             wanted = git.run(root, "rev-list", "--no-merges", f"-{_MOST_COMMITS}", "HEAD", "--").decode().split()
-    with closing(store.open_to_write(folder / store.HISTORY)) as db, db:
+    with closing(store.open_to_write(folder / store.HISTORY, afresh=afresh)) as db, db:
         if [id for (id,) in db.execute("SELECT id FROM commits ORDER BY rowid")] == wanted:
             return False
         known = {row[0]: row for row in db.execute("DELETE FROM commits RETURNING *")}

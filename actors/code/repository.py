@@ -1,12 +1,11 @@
 """Reads a repository's index. What has been worked out is kept until the index changes."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from actors.code import store
 from actors.code.graph import Graph
@@ -16,10 +15,8 @@ from actors.textsearch.postings import read_postings, read_segments
 from actors.textsearch.query import Query
 from actors.textsearch.ranking import live_frequency, rarity
 from actors.textsearch.search import Masks, Searcher
-from actors.upkeep.errors import Trouble
+from actors.upkeep.database import Followed
 from actors.upkeep.memory import hand_back_memory
-
-_T = TypeVar("_T")
 
 
 class Index(Graph):
@@ -61,43 +58,13 @@ class View:
     history: History
 
 
-class _Followed(Generic[_T]):
-    def __init__(self, file: Path, read: Callable[[sqlite3.Connection], _T]) -> None:
-        self._file, self._read = file, read
-        self._db: sqlite3.Connection | None = None
-        self._inode = self._version = -1
-
-    @contextmanager
-    def state(self) -> Iterator[_T]:
-        if not (self._db and self._file.exists() and self._file.stat().st_ino == self._inode):
-            self.close()
-            if not store.is_current(self._file):
-                raise Trouble("The repository is being indexed. Try again shortly.", "unavailable")
-            self._inode, self._db = self._file.stat().st_ino, store.connect(self._file)
-        with self._db:
-            self._db.execute("BEGIN")
-            if (version := self._db.execute("PRAGMA data_version").fetchone()[0]) != self._version:
-                self._value, self._version = self._read(self._db), version
-            yield self._value
-
-    @property
-    def is_open(self) -> bool:
-        return self._db is not None
-
-    def close(self) -> None:
-        if self._db:
-            self._db.close()
-            vars(self).pop("_value", None)
-            self._db, self._version = None, -1
-
-
 class Repository:
     """For one thread at a time. It can be used again after `close`."""
 
     def __init__(self, root: Path) -> None:
         self.root, self._folder = root, folder_of(root)
-        self._code = _Followed(self._folder / store.CODE, Index)
-        self._history = _Followed(self._folder / store.HISTORY, History)
+        self._code = Followed(self._folder / store.CODE, store.open_to_read, Index)
+        self._history = Followed(self._folder / store.HISTORY, store.open_to_read, History)
 
     @contextmanager
     def view(self) -> Iterator[View]:

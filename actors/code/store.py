@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from actors.textsearch import postings
+from actors.upkeep.database import is_sound, open_database
 from actors.upkeep.errors import Trouble
 
-FORMAT = 200 + postings.FORMAT  # the hundreds count changes to the tables below and to what is extracted
+FORMAT = 300 + postings.FORMAT  # the hundreds count changes to the tables below and to what is extracted
 CODE, HISTORY = "code.db", "history.db"
 TEST_LABEL = "!test"
 
@@ -71,34 +72,36 @@ def explained(folder: Path) -> Iterator[None]:
         raise Trouble(f"Cannot use the index in {folder}: {error}. {advice}", "unavailable") from error
 
 
-def connect(file: Path, mode: str = "ro") -> sqlite3.Connection:
-    uri = f"{file.as_uri()}?mode={mode}"
-    return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=60, check_same_thread=False)
-
-
 def is_current(file: Path) -> bool:
     """True only once a first pass has been committed, and in today's format."""
-    with suppress(sqlite3.DatabaseError), closing(connect(file)) as db:
+    with suppress(sqlite3.DatabaseError), closing(open_database(file)) as db:
         return bool(db.execute("PRAGMA user_version").fetchone()[0] == FORMAT)
     return False
 
 
-def remove(file: Path) -> None:
-    for ending in ("-wal", "-shm", ""):
-        Path(f"{file}{ending}").unlink(missing_ok=True)
+def open_to_read(file: Path) -> sqlite3.Connection:
+    if not is_current(file):
+        raise Trouble("The repository is being indexed. Try again shortly.", "unavailable")
+    return open_database(file)
 
 
-def open_to_write(file: Path) -> sqlite3.Connection:
-    """Hold the write lock. A transaction is open; whatever was not current has been replaced."""
-    if is_new := not is_current(file):
-        remove(file)
+def open_to_write(file: Path, *, afresh: bool = False) -> sqlite3.Connection:
+    """Hold the write lock. A transaction is open; whatever was not current has been replaced.
+
+    A sound file is emptied inside that transaction, so that readers keep their answers during a rebuild.
+    """
+    if is_new := not is_current(file) or (afresh and not is_sound(file)):
+        for ending in ("-wal", "-shm", ""):
+            Path(f"{file}{ending}").unlink(missing_ok=True)
         file.touch(0o600)  # SQLite gives the WAL the same mode
-    db = connect(file, "rw")
-    db.executescript(
-        f"""PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-        PRAGMA journal_size_limit = 1000000; BEGIN IMMEDIATE;
-        {f"PRAGMA user_version = {FORMAT}; {_SCHEMAS[file.name]} {postings.SCHEMA}" if is_new else ""}"""
-    )
+    db = open_database(file, writable=True)
+    script = """PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+        PRAGMA journal_size_limit = 1000000; BEGIN IMMEDIATE;"""
+    if is_new or afresh:
+        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+        script += "".join(f"DROP TABLE {name};" for (name,) in tables)
+        script += f"PRAGMA user_version = {FORMAT}; {_SCHEMAS[file.name]} {postings.SCHEMA}"
+    db.executescript(script)
     return db
 
 

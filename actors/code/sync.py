@@ -4,7 +4,7 @@ import os
 import sqlite3
 import stat
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing, suppress
 from functools import cache
@@ -17,13 +17,14 @@ from actors.code.location import make_folder
 from actors.code.mining import mine
 from actors.code.selection import LARGEST_FILE, is_source
 from actors.textsearch.postings import id_span, read_segments, segments_to_rebuild
+from actors.upkeep.batches import Progress, in_batches
+from actors.upkeep.database import signatures
 from actors.upkeep.errors import Trouble
 from actors.upkeep.locks import writing
 
 if TYPE_CHECKING:
     from actors.code.batch import Batch
 
-Progress = Callable[[int, int], None]
 MOST_FILES = 200_000
 _WORTH_A_PROCESS = 1 << 20  # bytes of source
 _LARGEST_BATCH = 3 << 20
@@ -52,13 +53,10 @@ def sync(
         raise Trouble(f"{root} is not a folder. Check the path, or mount it.", "not_found")
     folder = make_folder(root)
     with store.explained(folder), writing(folder / store.CODE), ThreadPoolExecutor(1) as beside:
-        if full:
-            store.remove(folder / store.CODE)
-            store.remove(folder / store.HISTORY)
-        mining = beside.submit(mine, root, folder)
-        touched = touched if store.is_current(folder / store.CODE) else None
-        with closing(store.open_to_write(folder / store.CODE)) as db, db:
-            found, known = _scan(root, folder, touched), _known(db, touched)
+        mining = beside.submit(mine, root, folder, afresh=full)
+        touched = touched if not full and store.is_current(folder / store.CODE) else None
+        with closing(store.open_to_write(folder / store.CODE, afresh=full)) as db, db:
+            found, known = _scan(root, folder, touched), signatures(db, "files", touched)
             forced = set(touched or ())  # a coarse clock can hide a second save
             due = {
                 path: file
@@ -81,13 +79,6 @@ def tidy(root: Path) -> None:
             spans = map(id_span, segments_to_rebuild(read_segments(db).values(), _FULL_SEGMENT))
             query = "SELECT path FROM files WHERE count AND first BETWEEN ? AND ?"
             _index(db, root, _examine(root, [path for span in spans for (path,) in db.execute(query, span)]), None)
-
-
-def _known(db: sqlite3.Connection, touched: Collection[str] | None) -> dict[str, str]:
-    if touched is None:
-        return dict(db.execute("SELECT path, signature FROM files"))
-    under = "SELECT path, signature FROM files WHERE path = ?1 OR path >= ?1 || '/' AND path < ?1 || '0'"
-    return dict(row for path in touched for row in db.execute(under, (path.encode(errors="replace").decode(),)))
 
 
 def _scan(root: Path, folder: Path, touched: Collection[str] | None) -> dict[str, _File]:
@@ -131,13 +122,10 @@ def _built(root: Path, files: dict[str, _File]) -> Iterator["Batch"]:
     total = sum(file.size for file in files.values())
     processes = min(os.cpu_count() or 1, _MOST_PROCESSES, 1 + total // _WORTH_A_PROCESS)
     target = total // (processes * max(-(-total // (_LARGEST_BATCH * processes)), min(processes, 3))) + 1
-    jobs: dict[int, list[tuple[str, str]]] = {}
-    before = 0
-    for path, file in sorted(files.items()):
-        jobs.setdefault(before // target, []).append((path, file.signature))
-        before += file.size
+    sizes = {path: file.size for path, file in files.items()}
+    jobs = [[(path, files[path].signature) for path in paths] for paths in in_batches(sizes, target)]
     if processes == 1:
-        for job in jobs.values():
+        for job in jobs:
             yield from build_batches(root, job)
         return
     idle: SimpleQueue[Worker] = SimpleQueue()
@@ -152,5 +140,5 @@ def _built(root: Path, files: dict[str, _File]) -> Iterator["Batch"]:
     with ThreadPoolExecutor(processes) as threads, ExitStack() as helpers:
         for _ in range(processes):
             idle.put(helpers.enter_context(closing(Worker())))
-        for finished in as_completed(threads.submit(build, job) for job in jobs.values()):
+        for finished in as_completed(threads.submit(build, job) for job in jobs):
             yield from finished.result()

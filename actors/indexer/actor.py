@@ -13,7 +13,7 @@ from actors.indexer.errors import NO_MODEL, NotesError
 from actors.indexer.finder import Finder, read_query
 from actors.indexer.location import find_target, remember_database
 from actors.indexer.reading import read_note, rendered
-from actors.indexer.sync import Report, sync
+from actors.indexer.sync import Report, sync, tidy
 from actors.indexer.watcher import Watcher
 from actors.settings.model import Settings
 from actors.upkeep.errors import as_bus_errors
@@ -94,6 +94,9 @@ class Indexer(Actor):
     async def index(self, request: api.Reindex) -> api.Report:
         with as_bus_errors(), closing(self._new_worker()) as worker:
             report = await asyncio.to_thread(lambda: worker.call(sync, self._database, self._vault, full=request.full))
+            if report.changed:
+                await asyncio.to_thread(worker.call, tidy, self._database, self._vault)
+        self._hear(report)
         return _report(report)
 
     @handles(api.NOTES_STATUS)

@@ -14,6 +14,7 @@ from actors.indexer.limits import LONGEST_TITLE, MOST_SECTIONS, MOST_TAGGINGS
 from actors.indexer.markdown import parse_note
 from actors.indexer.vault import Problem, Vault, name_key
 from actors.textsearch.postings import SEGMENT_CAPACITY, add_segment
+from actors.upkeep.database import transaction
 
 _HEADING_WEIGHT = 2
 _NAME_WEIGHT = 3  # in a note's first section; in the others its title counts once
@@ -62,7 +63,7 @@ def index_batch(database: Path, vault: Vault, paths: list[str]) -> Outcome:
         if notes:
             _write(db, notes)
         if outcome.skipped:
-            with store.transaction(db):
+            with transaction(db):
                 store.remove_notes(db, outcome.skipped)
     return outcome
 
@@ -99,7 +100,7 @@ def _write(db: sqlite3.Connection, notes: list[_Parsed]) -> None:
     from actors.textsearch.build import build_segment  # numpy takes longer to import than a whole scan
 
     built = build_segment((row.context + row.text, row.labels) for note in notes for row in note.sections)
-    with store.transaction(db):
+    with transaction(db):
         store.remove_notes(db, (note.path for note in notes))
         ids = accumulate((len(note.sections) for note in notes), initial=add_segment(db, built))
         numbered = list(zip(ids, notes, strict=False))

@@ -20,6 +20,7 @@ from actors.textsearch.ranking import fuse
 from actors.textsearch.search import Hit, Masks, Searcher, StandIn
 from actors.textsearch.snippet import Highlighter
 from actors.textsearch.tokens import clip, count_tokens
+from actors.upkeep.database import Followed
 
 FUSED = 100  # how deep into each ranking a hybrid search looks
 _CLEAR_LEAD = 1.3
@@ -59,30 +60,15 @@ class Finder:
 
     def __init__(self, database: Path) -> None:
         self.database = database
-        self._db: sqlite3.Connection | None = None
-        self._file = self._version = 0
-        self._snapshot: Snapshot | None = None
+        self._index = Followed(database, store.connect, Snapshot)
 
     def close(self) -> None:
-        if self._db:
-            self._db.close()
-        self._db = self._snapshot = None
+        self._index.close()
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
-        with store.explained(self.database):
-            try:
-                file = os.stat(self.database).st_ino
-            except FileNotFoundError:
-                file = 0
-            if not self._db or file != self._file:
-                self.close()
-                self._db, self._file = store.connect(self.database), file
-            with store.transaction(self._db, "DEFERRED"):
-                (version,) = self._db.execute("PRAGMA data_version").fetchone()
-                if not self._snapshot or version != self._version:
-                    self._snapshot, self._version = Snapshot(self._db), version
-                yield self._snapshot
+        with store.explained(self.database), self._index.state() as index:
+            yield index
 
     def counts(self) -> tuple[int, int]:
         """Of notes and of sections."""

@@ -2,6 +2,8 @@
 
 import json
 import os
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from actors.home import home
@@ -9,6 +11,7 @@ from actors.indexer.errors import NotesError
 from actors.indexer.store import vault_of
 
 _POINTER = "notes.json"
+_CONFIGURED = "cache/notes-db.json"
 _DEFAULT = "notes.db"
 
 
@@ -21,6 +24,31 @@ def given_path(*choices: str | Path | None) -> Path | None:
 def find_database(*choices: str | Path | None) -> Path:
     """The first choice that is set; else the database that was indexed last; else the home's own."""
     return given_path(*choices) or _remembered() or home() / _DEFAULT
+
+
+def configured_database(settings: Path) -> Path | None:
+    """That file's `notes.db`. Reading settings takes five times as long as a search, so the answer is kept."""
+    kept = home() / _CONFIGURED
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        answer = json.loads(kept.read_bytes())
+        if answer["of"] == _fingerprint(settings):
+            return given_path(answer["db"])
+
+    from actors.files import write_atomically
+    from actors.settings.load import load
+
+    fingerprint, notes = _fingerprint(settings), load(settings).notes
+    database = notes.db if notes else None
+    with suppress(OSError):  # a search still works on a full disk
+        write_atomically(kept, json.dumps({"of": fingerprint, "db": database and str(database)}))
+    return given_path(database)
+
+
+def _fingerprint(settings: Path) -> str | None:
+    """None if it cannot be read, which `load` explains."""
+    with suppress(OSError):
+        return f"1 {zlib.crc32(settings.read_bytes())} {settings}"
+    return None
 
 
 def find_target(database: Path | None, vault: Path | None) -> tuple[Path, Path]:

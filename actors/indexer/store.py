@@ -10,6 +10,7 @@ from typing import Literal
 
 from actors.indexer.errors import NotesError
 from actors.textsearch import postings
+from actors.upkeep.database import is_damage, open_database
 
 APPLICATION_ID = int.from_bytes(b"SynN")
 FORMAT = 100 + postings.FORMAT  # the hundreds count changes to the tables below and to how notes are parsed
@@ -59,7 +60,7 @@ def vault_of(database: Path) -> Path | None:
     """Every format keeps this, so that a rebuild after an upgrade needs no arguments."""
     with suppress(sqlite3.DatabaseError, OSError, KeyError):
         if examine(database) in ("current", "outdated"):
-            with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as db:
+            with closing(open_database(database)) as db:
                 return Path(read_meta(db)["vault"])
     return None
 
@@ -70,8 +71,7 @@ def connect(database: Path, *, writable: bool = False) -> sqlite3.Connection:
             raise NotesError(f"No index at {database} yet. Run `synapse index --vault PATH`.", "unavailable")
         case "outdated" | "synaptic-link":
             raise NotesError(f"{database} is in another format. Run `synapse index` to rebuild it.", "unavailable")
-    uri = f"{database.as_uri()}?mode={'rw' if writable else 'ro'}"
-    db = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=120, check_same_thread=False)
+    db = open_database(database, writable=writable)
     if writable:
         db.execute("PRAGMA synchronous = NORMAL")  # with WAL, a power cut loses the last change at worst
         db.execute("PRAGMA journal_size_limit = 1000000")
@@ -115,22 +115,6 @@ def explained(database: Path) -> Iterator[None]:
         if not is_damage(error):
             raise
         raise NotesError(f"{database} is damaged. Run `synapse index --full`.", "unavailable") from error
-
-
-def is_sound(database: Path) -> bool:
-    with closing(connect(database)) as db:
-        return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
-
-
-def is_damage(error: sqlite3.DatabaseError) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-@contextmanager
-def transaction(db: sqlite3.Connection, mode: Literal["DEFERRED", "IMMEDIATE"] = "IMMEDIATE") -> Iterator[None]:
-    db.execute(f"BEGIN {mode}")
-    with db:
-        yield
 
 
 def read_meta(db: sqlite3.Connection) -> dict[str, str]:

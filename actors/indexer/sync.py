@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +11,11 @@ from actors.indexer import store
 from actors.indexer.errors import NotesError
 from actors.indexer.vault import Problem, Scan, Vault, size_in
 from actors.textsearch.postings import id_span, read_segments, segments_to_rebuild
+from actors.upkeep.batches import Progress, in_batches
+from actors.upkeep.database import is_damage, is_sound, signatures, transaction
 from actors.upkeep.folders import identity
 from actors.upkeep.locks import writing
 
-Progress = Callable[[int, int], None]
 _BATCH_BYTES = 13_000_000  # bounds memory; fewer, larger segments search faster
 _OVERHEAD = 300  # even an empty note takes memory
 _FULL_SEGMENT = 400_000  # terms
@@ -51,11 +52,11 @@ def sync(
     with _exclusively(database):
         aside = store.prepare(database)
         try:
-            if full and not store.is_sound(database):
+            if full and not is_sound(database):
                 store.prepare(database, afresh=True)
             report = _sync(database, vault, full, touched, progress)
         except sqlite3.DatabaseError as error:
-            if not store.is_damage(error):
+            if not is_damage(error):
                 raise
             store.prepare(database, afresh=True)
             report = _sync(database, vault, full, touched, progress)
@@ -94,7 +95,7 @@ def _sync(
         same_vault = meta.get("vault") == here["vault"]
         same_folder = same_vault and meta["identity"] == here["identity"]
         touched = touched if same_folder else None
-        scan, known = _survey(db, vault, touched)
+        scan, known = _scan(vault, touched), signatures(db, "notes", touched)
         # What is left when a disk is unmounted is another folder, and an empty one.
         emptied = known and same_vault and not (same_folder or scan.notes or full)
         if emptied or identity(vault.root) != here["identity"]:
@@ -103,7 +104,7 @@ def _sync(
                 "unavailable",
             )
         if not same_folder:
-            with store.transaction(db):
+            with transaction(db):
                 if not same_vault:
                     store.remove_notes(db, known)
                     known = {}
@@ -134,25 +135,21 @@ def _sync(
         if is_large or "progress" in meta:  # a killed run leaves its own
             db.execute("DELETE FROM meta WHERE key = 'progress'")
         if gone:
-            with store.transaction(db):
+            with transaction(db):
                 store.remove_notes(db, gone)
     updated = len(replaced - skipped)
     return Report(len(due) - len(skipped) - updated, updated, unchanged, len(gone) + len(replaced & skipped), problems)
 
 
-def _survey(db: sqlite3.Connection, vault: Vault, touched: Collection[str] | None) -> tuple[Scan, dict[str, str]]:
-    """What is on disk, and the signatures that the index has for the same places."""
+def _scan(vault: Vault, touched: Collection[str] | None) -> Scan:
     if touched is None:
-        return vault.scan(), dict(db.execute("SELECT path, signature FROM notes"))
-    whole, known = Scan({}, [], []), dict[str, str]()
-    for scope in touched:
-        notes, problems, unlisted = vault.scan(scope)
+        return vault.scan()
+    whole = Scan({}, [], [])
+    for notes, problems, unlisted in map(vault.scan, touched):
         whole.notes.update(notes)
         whole.problems.extend(problems)
         whole.unlisted.extend(unlisted)
-        under = "SELECT path, signature FROM notes WHERE path = :p OR path >= :p || '/' AND path < :p || '0'"
-        known.update(db.execute(under, {"p": scope.encode(errors="replace").decode()}))
-    return whole, known
+    return whole
 
 
 def _index(
@@ -170,7 +167,7 @@ def _index(
     total = sum(sizes.values())
     processes = min(os.cpu_count() or 1, _MOST_PROCESSES, 1 + total // _WORTH_A_PROCESS)
     rounds = -(-total // (_BATCH_BYTES * processes)) or 1
-    batches = iter(_batches(sizes, total // (rounds * processes) + 1))
+    batches = iter(in_batches(sizes, total // (rounds * processes) + 1))
     outcomes: list[tuple[list[Problem], list[str]]] = []
     finished: list[int] = []
 
@@ -189,13 +186,3 @@ def _index(
         for job in jobs:
             job.result()
     return outcomes
-
-
-def _batches(sizes: dict[str, int], target: int) -> list[list[str]]:
-    """In order of path: neighbours share words, which keeps segments small and lets a query skip some."""
-    batches: dict[int, list[str]] = {}
-    before = 0
-    for path in sorted(sizes):
-        batches.setdefault(before // target, []).append(path)
-        before += sizes[path]
-    return list(batches.values())

@@ -15,6 +15,7 @@ from actors.llm import choice
 from actors.runtime import LAUNCHER, is_running
 from actors.settings.brain import BrainSettings
 from actors.settings.model import Settings
+from actors.upkeep.database import transaction
 from bus import BusError, Code, Empty, Operation
 from bus.declare import ReplyT, RequestT, validated
 from bus.loop import run
@@ -35,7 +36,7 @@ def _section(config: str | None) -> BrainSettings:
 @contextmanager
 def _writing(settings: BrainSettings) -> Iterator[Db]:
     ours, theirs = store.locate(settings.db_path)
-    with store.writer(ours) as db, store.explained(ours), store.transaction(db):
+    with store.writer(ours) as db, store.explained(ours), transaction(db):
         if theirs:
             original.import_once(db, theirs, time.time())
         yield db

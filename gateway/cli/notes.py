@@ -7,7 +7,7 @@ import argparse
 import json
 import os
 import sys
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,12 +16,16 @@ from actors.indexer import store
 from actors.indexer.errors import NO_MODEL, NotesError
 from actors.indexer.finder import Finder, read_query
 from actors.indexer.limits import DEFAULT_LIMIT
-from actors.indexer.location import find_database, find_target, given_path, remember_database
+from actors.indexer.location import configured_database, find_database, find_target, given_path, remember_database
 from gateway.cli.terminal import CONTROLS, command, progress_line, say, with_text
 
 if TYPE_CHECKING:
     from actors.indexer.sync import Report
     from actors.settings.notes import NotesSettings
+    from actors.upkeep.batches import Progress
+
+_PROGRESS_EVERY_S = 0.25
+_LONGEST_S = 6 * 3600
 
 
 @command
@@ -34,8 +38,13 @@ def index(argv: list[str]) -> None:
     arguments = parser.parse_args(argv)
     database, vault = _target(arguments)
     _refuse_if_watched_elsewhere(database, vault)
+    progress = progress_line("Indexed", "notes")
+    if served := _is_watched(database) and _by_the_indexer(database, vault, arguments.full, progress):
+        remember_database(database)
+        _print_report(served)
+        return
     tune_for_indexing()
-    report = sync(database, vault, full=arguments.full, progress=progress_line("Indexed", "notes"))
+    report = sync(database, vault, full=arguments.full, progress=progress)
     remember_database(database)
     _print_report(report)
     if report.changed:
@@ -128,9 +137,13 @@ def _parser(name: str, description: str) -> argparse.ArgumentParser:
 
 
 def _finder(arguments: argparse.Namespace) -> Finder:
-    notes = _settings(arguments) if arguments.config else None
-    finder = Finder(find_database(_database(arguments), notes.db if notes else None))
     wanted = given_path(arguments.vault) if arguments.db else _vault(arguments)  # --db outranks a variable
+    database = _database(arguments)
+    if not database and (file := settings_file(arguments.config, trust_working_directory=False)):
+        database = configured_database(file)
+        if database and wanted and store.vault_of(database) not in (None, wanted):
+            database = None  # as `index` would have left it to its own vault
+    finder = Finder(find_database(database))
     if wanted and (indexed := store.vault_of(finder.database)) not in (None, wanted):
         advice = f"Give the --db of {wanted}, or else --vault {indexed}."
         raise NotesError(f"{finder.database} is the index of {indexed}. {advice}")
@@ -191,17 +204,56 @@ def _nearest(arguments: argparse.Namespace, finder: Finder, query: str) -> tuple
         return vectors.nearest(text), 0
 
 
-def _refuse_if_watched_elsewhere(database: Path, vault: Path) -> None:
+def _by_the_indexer(database: Path, vault: Path, full: bool, progress: "Progress") -> "Report | None":
+    """None unless this home's running indexer keeps that index. Its work gives way to the device's engine."""
+    import asyncio
+
+    from actors.indexer import api
+    from actors.indexer.sync import Report
+    from actors.indexer.vault import Problem
+    from actors.runtime import is_running
+    from bus import BusError, Empty
+    from gateway.cli.common import running_system
+
+    async def ask() -> Report | None:
+        async with AsyncExitStack() as stack:
+            try:
+                bus = await stack.enter_async_context(running_system())
+                status = await bus.call(api.NOTES_STATUS, Empty())
+            except BusError:  # it is starting or ending, and the write lock keeps us apart
+                return None
+            if (status.db, status.vault) != (str(database), str(vault)):
+                return None
+            indexing = asyncio.create_task(bus.call(api.INDEX_NOTES, api.Reindex(full=full), timeout_s=_LONGEST_S))
+            while not (await asyncio.wait([indexing], timeout=_PROGRESS_EVERY_S))[0]:
+                with suppress(BusError):
+                    status = await bus.call(api.NOTES_STATUS, Empty())
+                    progress(status.done, status.total)
+            progress(0, 0)
+            done = indexing.result()
+        problems = [Problem(each.path, each.reason) for each in done.problems]
+        return Report(done.added, done.updated, done.unchanged, done.deleted, problems)
+
+    return asyncio.run(ask()) if is_running("indexer") else None
+
+
+def _is_watched(database: Path) -> bool:
     from filelock import Timeout
 
     from actors.upkeep.locks import watching
 
+    if store.examine(database) != "current":  # no lock file is put beside what is not ours
+        return False
+    with store.explained(database), suppress(Timeout), watching(database).acquire(blocking=False):
+        return False
+    return True
+
+
+def _refuse_if_watched_elsewhere(database: Path, vault: Path) -> None:
     if vault.is_dir() and (current := store.vault_of(database)) and current != vault:
-        try:
-            with watching(database).acquire(blocking=False):
-                say(f"{database} was the index of {current}. To keep one for each vault, give --db.")
-        except Timeout:
-            raise NotesError(f"A running Synapse keeps {database} for {current}. Give another --db.") from None
+        if _is_watched(database):
+            raise NotesError(f"A running Synapse keeps {database} for {current}. Give another --db.")
+        say(f"{database} was the index of {current}. To keep one for each vault, give --db.")
 
 
 def _print_report(report: "Report") -> None:

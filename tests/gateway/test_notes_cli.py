@@ -31,6 +31,15 @@ def titles(cli, *arguments):
     return [hit["title"] for hit in json.loads(cli.run("search", "--json", *arguments).stdout)]
 
 
+def libraries_of(cli, *arguments):
+    """Those that a command imports, besides the standard library. It must find the word "daily"."""
+    script = """import sys; before = set(sys.modules); from gateway.cli import main; main()
+print(*sorted({name.split(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names))"""
+    printed = subprocess.check_output([sys.executable, "-c", script, *arguments], env=cli.env, text=True)
+    assert "daily" in printed
+    return printed.splitlines()[-1].split()
+
+
 def test_index_search_and_read_as_synaptic_link_prints_them(cli, notes):
     assert cli.run("index", "--vault", "vault", "--db", "my.db").stdout == "index: +2 updated=0 skipped=0 deleted=0\n"
     assert cli.run("index").stdout == "index: +0 updated=0 skipped=2 deleted=0\n"
@@ -71,6 +80,22 @@ def test_the_environment_and_the_settings_name_the_vault_and_the_database(cli, n
     assert notes.paths("flour") == ["Bread.md"]
 
 
+def test_a_search_takes_the_database_from_the_settings_in_the_home(cli, notes, tmp_path):
+    other = Notebook(tmp_path / "other", {"Rye.md": "flour"})
+    notes.sync()
+    cli.run("index", "--vault", other.vault, "--db", other.database)
+    settings = cli.home / "synapse.yaml"
+    settings.write_text(f"notes: {{db: {notes.database}}}")
+    assert titles(cli, "flour") == ["Bread"]
+    assert cli.run("read", "bread").stdout == NOTES["Bread.md"]
+    assert libraries_of(cli, "search", "daily") == ["actors", "gateway"]
+    assert titles(cli, "flour", "--vault", other.vault) == ["Rye"]
+    settings.write_text("notes:")
+    assert titles(cli, "flour") == ["Rye"]
+    settings.write_text("notes: {bd: x}")
+    assert "synapse.yaml:1" in cli.run("search", "flour", check=False).stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
@@ -96,12 +121,7 @@ def test_a_mistake_gets_one_line_of_advice(cli, notes, arguments, advice):
 @pytest.mark.parametrize("arguments", [["search", 'strater "feed the" -tag:x'], ["read", "bread#starter"]])
 def test_search_and_read_import_only_the_standard_library(cli, notes, arguments):
     notes.sync()
-    script = """import sys; before = set(sys.modules); from gateway.cli import main; main()
-print(sorted({name.split(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names))"""
-    command = [sys.executable, "-c", script, *arguments, "--db", notes.database]
-    printed = subprocess.run(command, env=cli.env, capture_output=True, text=True, check=True).stdout
-    assert "daily" in printed
-    assert printed.endswith("['actors', 'gateway']\n")
+    assert libraries_of(cli, *arguments, "--db", notes.database) == ["actors", "gateway"]
 
 
 def test_hybrid_search_needs_no_system(cli, notes):

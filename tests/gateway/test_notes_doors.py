@@ -67,6 +67,21 @@ def test_errors(system, route, status, advice):
     assert advice in response.json()["detail"]
 
 
+def test_the_index_command_goes_through_the_indexer_that_keeps_its_index(system, tmp_path):
+    def rebuilds():
+        return system.log.count("added=0 updated=2 deleted=0")
+
+    wait_for(lambda: search(system, "flour").json())
+    done = system.run("index", "--full")
+    assert (done.stdout, "bad.md" in done.stderr) == ("index: +0 updated=2 skipped=0 deleted=0\n", True)
+    assert rebuilds() == 1
+    pointer = (system.home / "notes.json").read_bytes()
+    for _ in range(2):
+        system.run("index", "--full", "--vault", system.notes.vault, "--db", tmp_path / "other.db")
+    (system.home / "notes.json").write_bytes(pointer)
+    assert rebuilds() == 1
+
+
 def test_edits_are_followed_even_across_a_crash(system):
     system.notes.write({"New.md": "privateword"})
     wait_for(lambda: search(system, "privateword").json())

@@ -220,3 +220,36 @@ def test_mangled_source_and_diffs_never_crash_the_readers():
             assert 0 <= each.start <= each.end <= len(source) and each.name
         lines = [chance.choice([b"+", b"-", b"@@ -1 +1 @@", b"+++ b/"]) + line for line in source.split(b"\n")]
         assert len(list(commits_in([b"\x01abc 5 subject", b"+++ b/a.py", *lines]))) == 1
+
+
+@pytest.mark.parametrize("ending", ["js", "tsx"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "function (n) {\n  return help(1)\n}",
+        "async function*(n) {\n  yield help(1)\n}",
+        "async (n) => {\n  return help(1)\n}",
+        "memo((n) => {\n  return help(1)\n})",
+        "class extends Base {\n  static n = help(1)\n}",
+    ],
+)
+def test_an_anonymous_default_export_is_called_default(tmp_path, ending, value):
+    project = Project(
+        tmp_path / "repo",
+        {
+            f"it.{ending}": f"function help() {{}}\n/** Does it. */\nexport default {value}\n",
+            "other.js": "export default () => 1\n",
+            "run.js": "import go from './it'\nimport other from './other'\nfunction run() { go() }\n"
+            "function rest() { other() }\n",
+        },
+    )
+    project.commit("Start")
+    project.replace(f"it.{ending}", "help(1)", "help(2)")
+    project.commit("Change")
+    assert project.calls("run") == {f"it.{ending}:default"}
+    assert project.calls(f"it.{ending}:default") == {f"it.{ending}:help"}
+    with project.view() as view:
+        (export,) = lookups.find(view.index, f"it.{ending}:default")
+        assert (export.line, export.summary) == (3, "Does it.")
+        assert [each.symbol.name for each in lookups.callers(view.index, export)] == ["run"]
+        assert (f"it.{ending}", "default") in view.history.commits[0].changes

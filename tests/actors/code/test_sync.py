@@ -106,6 +106,30 @@ def test_a_large_repository_is_shared_among_processes(tmp_path):
         assert len(lookups.find(view.index, "f249")) == 20 and len(seen) > 1 and seen[-1] == (20, 20)
 
 
+def test_readers_are_answered_during_a_rebuild(tmp_path):
+    project, answers = shop_with_history(tmp_path / "repo"), []
+
+    def ask(*progress):
+        with closing(Repository(project.root)) as newcomer, newcomer.view() as view:
+            answers.append(packet.finish(packet.draft(view, "throttling", 800)).text)
+
+    before = project.packet("throttling").text
+    assert sync(project.root, full=True, progress=ask).indexed == len(SHOP)
+    ask()
+    assert answers == [before, before] and "changes with" in before
+
+
+def test_a_rebuild_repairs_damage_past_the_header(tmp_path):
+    project = Project(tmp_path / "repo", SHOP)
+    paths, file = project.paths(), location.folder_of(project.root) / store.CODE
+    whole = file.read_bytes()
+    file.write_bytes(whole[:8192] + b"\xff" * (len(whole) - 8192))
+    with pytest.raises(Trouble, match="--full"):
+        project.paths()
+    sync(project.root, full=True)
+    assert project.paths() == paths
+
+
 def test_a_damaged_index_is_made_again(tmp_path):
     project = Project(tmp_path / "repo", SHOP)
     paths = project.paths()
