@@ -7,63 +7,26 @@ import platform
 import subprocess
 import sys
 import tarfile
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from actors.llm import catalog, release
 from actors.settings.llm import ModelSettings
 from bus import BusError
+from tests.support.model_hub import CONTENT, model_hub
 from tests.support.models import tiny_model
 from tests.support.system import System, wait_for
 
-CONTENT = b"GGUF" + bytes(range(256)) * 40
-
-
-class Hub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.send_response(200)
-        self.send_header("ETag", hashlib.sha256(CONTENT).hexdigest())
-        self.send_header("X-Repo-Commit", "1" * 40)
-        self.send_header("Content-Length", self.server.claimed_size)
-        self.end_headers()
-
-    def do_GET(self):
-        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")[0])
-        if "/tree/" in self.path:
-            files = ("README.md", "mmproj-Q4_K_M.gguf", "m-Q8_0.gguf", "m-Q4_K_M.gguf")
-            body = json.dumps([{"type": "file", "path": file, "size": 1, "oid": "0"} for file in files]).encode()
-        else:
-            body = self.server.pages.get(self.path, self.server.content)[start:]
-            self.server.downloads += [(self.path.rpartition("/")[2], start)] if "/resolve/" in self.path else []
-        self.send_response(206 if start else 200)
-        self.send_header("Content-Length", len(body))
-        self.end_headers()
-        self.server.open.wait()
-        self.wfile.write(body)
-
-    def log_message(self, *arguments):
-        pass
-
 
 @pytest.fixture
-def hub():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.url, server.downloads, server.pages = f"http://127.0.0.1:{server.server_port}", [], {}
-        server.content, server.claimed_size = CONTENT, len(CONTENT)
-        server.open = threading.Event()
-        server.open.set()
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+def hub(tmp_path):
+    with model_hub(tmp_path) as server:
         yield server
-        server.open.set()
-        server.shutdown()
 
 
 @pytest.fixture
 def user(tmp_path, hub):
-    env = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "hf"), "NO_PROXY": "127.0.0.1", "SYNAPSES_GPU_LAYERS": "0"}
-    return System(tmp_path, env=env)
+    return System(tmp_path, env=hub.env | {"SYNAPSES_GPU_LAYERS": "0"})
 
 
 def installed(user):

@@ -2,17 +2,15 @@
 
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-from tests.actors.llm.test_commands import hub
 from tests.gateway.page.browser import CHROMIUM, DESKTOP, KEY, chromium, whole_system
-
-serving_hub = contextmanager(hub.__wrapped__)  # That fixture lasts for one test, and the system for all.
+from tests.support.model_hub import model_hub
 
 
 @pytest.fixture(scope="package")
@@ -35,9 +33,9 @@ def system(browser, tmp_path_factory):
                     time.sleep(0.1)
 
     speaking, folder = threading.Event(), tmp_path_factory.mktemp("page")
-    with serve(accept, "127.0.0.1", 0) as server, serving_hub() as hub, pytest.MonkeyPatch.context() as patch:
+    with serve(accept, "127.0.0.1", 0) as server, model_hub(folder) as hub, pytest.MonkeyPatch.context() as patch:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        for name, value in {"HF_ENDPOINT": hub.url, "HF_HOME": str(folder / "hf"), "NO_PROXY": "127.0.0.1"}.items():
+        for name, value in hub.env.items():
             patch.setenv(name, value)
         sensors = {"as5311": {"enabled": True, "url": f"ws://127.0.0.1:{server.socket.getsockname()[1]}"}}
         with whole_system(folder, api={"auth_key": KEY}, sensors=sensors) as system:
