@@ -119,7 +119,7 @@ def test_a_reload_and_a_worker_on_demand_work_under_it(running):
     assert system.pid("indexer") == before["indexer"]["pid"]
     assert wait_for(lambda: system.url("mcp") in system.run("status").stdout)
     assert before["models"]["state"] == "idle"
-    system.call("wake_actor", name="models")
+    assert system.http.get("/api/models").json()["models"]
     assert system.actors()["models"]["state"] == "ready"
 
 

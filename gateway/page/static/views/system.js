@@ -46,12 +46,8 @@ function actorTable({ actors, doors }) {
 }
 
 function modelsCard(signal) {
-  const ask = async (operation, body, signal) => {
-    await call("wake_actor", { name: "models" }, { signal }); // It runs only while it is wanted.
-    return await call(operation, body, { signal });
-  };
   const pull = async (name) => {
-    await ask("pull_model", { name });
+    await call("pull_model", { name });
     await list.refresh();
   };
   const standing = ({ name, installed, pulling }) => {
@@ -67,7 +63,7 @@ function modelsCard(signal) {
     table(["Name", ["Size", "numeric"], ["", "numeric"]], models.map(row)),
     h("p.muted", `Backend: ${backend}.`),
   ];
-  const list = region(signal, (signal) => ask("list_models", {}, signal), render, { everyMs: POLL_MS });
+  const list = region(signal, ask("list_models"), render, { everyMs: POLL_MS });
   return card("Models", null, list);
 }
 
