@@ -8,8 +8,9 @@ import { badge, button, card, copyButton, notice, progress, region, table, toast
 const POLL_MS = 1000;
 const TONES = { ready: "good", idle: "plain", starting: "warn", restarting: "warn" };
 
+const ask = (operation) => (signal) => call(operation, {}, { signal });
+
 export function systemView(signal, actors) {
-  const ask = (operation) => (signal) => call(operation, {}, { signal });
   const loadAddresses = async (signal) => {
     const [{ doors, settings_file }, settings] = await Promise.all([ask("list_actors")(signal), ask("get_settings")(signal)]);
     return { doors, file: settings_file, settings };
