@@ -7,7 +7,7 @@ from actors.folder_actor import FolderActor, serves
 from actors.profiles import api
 from actors.profiles.exploration import exploration, identity
 from actors.profiles.recall import recall
-from actors.profiles.store import Store, as_yaml, now
+from actors.profiles.store import Store, now
 from actors.settings.model import Settings
 from bus import BusError, Code, Empty, Place
 from bus.declare import validated
@@ -17,7 +17,7 @@ _MAX_OBSERVATIONS = 100
 
 def _merged(tags: api.Tags, given: api.Free) -> api.Tags:
     """Records are added or replaced by their id, and never dropped: that is for `forget` to do."""
-    fields = tags.model_dump() | given
+    fields = tags.model_dump(exclude={"memories", "ab_tests"}) | given
     merged = validated(api.Tags, {key: value for key, value in fields.items() if value is not None})
     merged.memories = list({each.id: each for each in tags.memories + merged.memories}.values())
     merged.ab_tests = list({each.test_id: each for each in tags.ab_tests + merged.ab_tests}.values())
@@ -47,7 +47,7 @@ class Profiles(FolderActor):
 
     @serves(api.GET_PROFILE_YAML)
     def get_yaml(self, request: api.ProfileName) -> str:
-        return as_yaml(self._store.get(request.name))
+        return self._store.as_yaml(request.name)
 
     @serves(api.UPDATE_PROFILE)
     def update(self, request: api.Preferences) -> api.Profile:
@@ -99,11 +99,11 @@ class Profiles(FolderActor):
     @serves(api.RECORD_AB_RESULT)
     def record_result(self, request: api.TestResult) -> api.TestRecorded:
         with self._store.editing(request.profile_name) as profile:
-            test = next((each for each in profile.tags.ab_tests if each.test_id == request.test_id.strip()), None)
-            if test is None:
+            tests, id = profile.tags.ab_tests, request.test_id.strip()
+            if (at := next((at for at, each in enumerate(tests) if each.test_id == id), None)) is None:
                 raise BusError(Code.NOT_FOUND, f"{profile.name} has no such test. get_profile lists its tests.")
-            test.winner, test.notes = request.winner, test.notes if request.notes is None else request.notes
-        return api.TestRecorded(test_id=test.test_id, winner=request.winner)
+            tests[at] = tests[at].model_copy(update=request.model_dump(include={"winner", "notes"}, exclude_none=True))
+        return api.TestRecorded(test_id=id, winner=request.winner)
 
     @serves(api.GET_EXPLORATION_SUMMARY)
     def summary(self, request: api.InProfile) -> api.Exploration:

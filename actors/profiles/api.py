@@ -34,7 +34,7 @@ class _Record(Model):
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
 
-class Memory(_Record):
+class Memory(_Record, frozen=True):
     id: str
     text: str
     category: str = "general"
@@ -42,7 +42,7 @@ class Memory(_Record):
     session_name: str | None = None
 
 
-class AbTest(_Record):
+class AbTest(_Record, frozen=True):
     test_id: str
     timestamp: str = ""
     variable: str

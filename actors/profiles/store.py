@@ -11,8 +11,9 @@ from pydantic import ValidationError
 
 from actors.files import write_atomically
 from actors.profiles.api import DEFAULT_PROFILE, Profile
+from actors.profiles.text import Texts
 from actors.spelling import advice_on, canonical
-from actors.user_folder import Folder, format_fault, yaml_text
+from actors.user_folder import Folder, format_fault
 from actors.yaml_file import MAX_DEPTH, MAX_VALUES, Document, FileFault, faults_in, parse_documents
 from bus import BusError, Code, log
 
@@ -22,10 +23,6 @@ _COMMENT = re.compile(r"(^|\s)#")
 
 def now() -> str:
     return datetime.now(UTC).isoformat()
-
-
-def as_yaml(profile: Profile) -> str:
-    return yaml_text(profile.model_dump())
 
 
 @dataclass(frozen=True)
@@ -53,20 +50,14 @@ def _read(path: Path, text: str) -> _Saved:
     except ValidationError as error:
         keys, cause = next(faults_in(error))
         raise FileFault(path, document.line_of(keys), f"{'.'.join(keys)}: {cause}") from None
-    return _Saved(profile, bool(unknown or (_COMMENT.search(text) and text != as_yaml(profile))))
-
-
-def _count_values(value: object, depth: int = 0) -> int:
-    if depth > MAX_DEPTH:
-        return MAX_VALUES + 1
-    below = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return 1 + sum(_count_values(each, depth + 1) for each in below)
+    return _Saved(profile, bool(unknown or (_COMMENT.search(text) and text != Texts().of(profile)[0])))
 
 
 class Store:
     def __init__(self, directory: Path) -> None:
         self._folder = Folder(directory, _read)
         self._file_of: dict[str, str] = {}
+        self._texts = Texts()
         self._unsaved_default = _new(DEFAULT_PROFILE)
 
     def refresh(self) -> None:
@@ -74,7 +65,7 @@ class Store:
             for content in self._folder.files.values():
                 if isinstance(content, FileFault):
                     log.warning("a profile cannot be read", file=str(content.path), line=content.line)
-        self._file_of = {Path(file).stem: file for file in reversed(self._folder.files)}
+            self._file_of = {Path(file).stem: file for file in reversed(self._folder.files)}
 
     @property
     def names(self) -> list[str]:
@@ -88,6 +79,9 @@ class Store:
     def get(self, name: str | None) -> Profile:
         """None is the active profile."""
         return self._saved(name).profile
+
+    def as_yaml(self, name: str) -> str:
+        return self._texts.of(self.get(name))[0]
 
     def _saved(self, name: str | None) -> _Saved:
         name = self._known(name)
@@ -111,8 +105,8 @@ class Store:
 
     def activate(self, name: str) -> str:
         """It is kept on disk, or after a restart one person's memories would go to another's profile."""
-        name = self.get(name).name
-        with self._folder.changing():
+        with self._changing():
+            name = self.get(name).name
             write_atomically(self._folder.path / _ACTIVE, name)
         return name
 
@@ -125,10 +119,12 @@ class Store:
 
     @contextmanager
     def editing(self, name: str | None) -> Iterator[Profile]:
-        """A copy to change. It is saved unless the block raises."""
+        """A copy whose fields and lists of records may be changed. It is saved unless the block raises."""
         with self._changing():
             saved = self._saved(name)
-            yield (profile := saved.profile.model_copy(deep=True))
+            tags = saved.profile.tags
+            lists = {"memories": list(tags.memories), "ab_tests": list(tags.ab_tests)}
+            yield (profile := saved.profile.model_copy(update={"tags": tags.model_copy(update=lists)}))
             profile.updated_at = now()
             if saved.has_more:
                 self._folder.back_up(self._file_of[profile.name])
@@ -150,13 +146,13 @@ class Store:
             yield
 
     def _write(self, profile: Profile) -> None:
-        fields = profile.model_dump()
-        if _count_values(fields) >= MAX_VALUES:  # It could not be read again.
+        text, values = self._texts.of(profile)
+        if values >= MAX_VALUES:  # It could not be read again.
             raise BusError(Code.TOO_LARGE, f"A profile holds at most {MAX_VALUES} values, {MAX_DEPTH} levels deep.")
         file = self._file_of.get(profile.name) or f"{profile.name}.yaml"
         if profile.name not in self._file_of and (self._folder.path / file).exists():  # A disk that ignores case.
             raise BusError(Code.CONFLICT, f"A file is called {file} but for letter case. Rename it.")
-        self._folder.write(file, yaml_text(fields), _Saved(profile))
+        self._folder.write(file, text, _Saved(profile))
 
 
 def _new(name: str) -> Profile:

@@ -7,6 +7,8 @@ from actors.profiles.api import Memory, Profile, Tags
 from actors.profiles.exploration import VARIABLES, exploration
 from actors.profiles.recall import recall
 from actors.profiles.store import Store
+from actors.profiles.text import Texts
+from actors.user_folder import yaml_text
 from bus import BusError
 
 FILE = """\
@@ -154,3 +156,25 @@ def test_only_finished_tests_count_as_explored():
     assert summary((1, 2, None, "volume_range")).next_recommended_variable == "volume_range"
     assert summary((1, 2, "a", "volume_range")).next_recommended_variable == "carrier_freq"
     assert summary(*((1, 2, "a", variable) for variable in VARIABLES)).exploration_complete
+
+
+_AWKWARD = st.lists(st.sampled_from(["\n", "  - ", "\u2028", "\x85", "'", "#", ": ", "é", "word " * 30])).map("".join)
+_FREE = st.recursive(
+    st.none() | st.integers() | _AWKWARD, lambda below: st.lists(below) | st.dictionaries(_AWKWARD, below), max_leaves=5
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(_AWKWARD, _FREE), max_size=4), _FREE)
+def test_the_text_kept_of_each_record_adds_up_to_that_of_the_whole_profile(records, tag):
+    def count(value):
+        return 1 + sum(map(count, value.values() if isinstance(value, dict) else value if type(value) is list else ()))
+
+    memories = [{"id": "1", "text": text, "more": more} for text, more in records]
+    tests = [{"test_id": "1", "variable": text, "option_a": {text: more}, "option_b": {}} for text, more in records]
+    tags, texts = Tags(memories=memories, ab_tests=tests, own=tag), Texts()
+    profile = Profile(name="sam", created_at="", updated_at="", tags=tags)
+    for _ in range(3):
+        assert texts.of(profile) == (yaml_text(profile.model_dump()), count(profile.model_dump()))
+        profile.tags.memories = [*profile.tags.memories[1:], Memory(id="2", text="New")]
+        profile.tags.ab_tests.reverse()
