@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from bus import Actor, Operation, Place, handles
+from bus import Actor, Effect, Operation, Place, handles
 from bus.declare import ReplyT, RequestT
 
 
@@ -16,11 +16,12 @@ class FolderActor(Actor):
         self._worker = ThreadPoolExecutor(1)
 
     def refresh(self) -> None:
-        """Read what has changed on disk. It runs before each job, so a file that was just saved is never missed."""
+        """Read what has changed on disk. It runs before each read, so a file that was just saved is never missed."""
 
-    async def work(self, job: Callable[[], ReplyT]) -> ReplyT:
+    async def work(self, job: Callable[[], ReplyT], *, refresh: bool = True) -> ReplyT:
         def run() -> ReplyT:
-            self.refresh()
+            if refresh:
+                self.refresh()
             return job()
 
         return await asyncio.get_running_loop().run_in_executor(self._worker, run)
@@ -32,13 +33,13 @@ _ActorT = TypeVar("_ActorT", bound=FolderActor)
 def serves(
     operation: Operation[RequestT, ReplyT],
 ) -> Callable[[Callable[[_ActorT, RequestT], ReplyT]], Callable[[_ActorT, RequestT], ReplyT | Awaitable[ReplyT]]]:
-    """As `handles`, for a plain method that is to run through `work`."""
+    """As `handles`, for a plain method that is to run through `work`. One that writes reads the folder under its lock."""
 
     def mark(
         method: Callable[[_ActorT, RequestT], ReplyT],
     ) -> Callable[[_ActorT, RequestT], ReplyT | Awaitable[ReplyT]]:
         async def handler(actor: _ActorT, request: RequestT) -> ReplyT:
-            return await actor.work(partial(method, actor, request))
+            return await actor.work(partial(method, actor, request), refresh=operation.effect is Effect.READ)
 
         return handles(operation)(handler)
 

@@ -25,6 +25,7 @@ FORMAT = 1  # A file without the key `format` has this one.
 BACKUPS = ".backup"
 _LOCK_WAIT_S = 3
 _SETTLED_NS = 2 * 10**9  # File times are this coarse on some disks, so a younger file may change again unseen.
+_YAML_NAME = re.compile(r"[^.].*\.ya?ml", re.IGNORECASE | re.ASCII | re.DOTALL).fullmatch
 _UNSAFE = re.compile(r'[\0-\x1f\x7f/\\:*?"<>|]|^\.|\.$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)', re.IGNORECASE)
 
 
@@ -58,23 +59,24 @@ class Folder(Generic[ContentT]):
         self.files: dict[str, ContentT | FileFault] = {}  # By file name, sorted.
         self._seen: dict[str, tuple[object, str, ContentT | FileFault]] = {}  # Signature on disk, text and content.
 
-    def scan(self) -> bool:
-        """Bring `files` up to date. True if anything changed."""
+    def scan(self) -> set[str]:
+        """Bring `files` up to date, and name those that came, went or changed."""
         try:
             with os.scandir(self.path) as entries:
-                found = [each for each in entries if each.name.lower().endswith((".yaml", ".yml"))]
+                found = {each.name: each for each in entries if _YAML_NAME(each.name)}
         except (FileNotFoundError, NotADirectoryError):
-            found = []
+            found = {}
         except OSError as error:
             raise BusError(Code.UNAVAILABLE, f"{self.path} cannot be read: {error.strerror}.") from None
-        before = self.files
-        shown = sorted((each for each in found if not each.name.startswith(".")), key=lambda each: each.name)
-        self.files = {each.name: self._content(each) for each in shown}
-        self._seen = {name: seen for name, seen in self._seen.items() if name in self.files}
-        return before.keys() != self.files.keys() or not all(
-            new is before[name] or (isinstance(new, FileFault) and str(new) == str(before[name]))
+        before, self.files = self.files, {name: self._content(found[name]) for name in sorted(found)}
+        gone = before.keys() - found.keys()
+        for name in self._seen.keys() - found.keys():
+            del self._seen[name]
+        return gone | {
+            name
             for name, new in self.files.items()
-        )
+            if new is not (old := before.get(name)) and not (isinstance(new, FileFault) and str(new) == str(old))
+        }
 
     def _content(self, entry: os.DirEntry[str]) -> ContentT | FileFault:
         seen = self._seen.get(entry.name)

@@ -61,9 +61,9 @@ class Library(FolderActor):
     def refresh(self) -> None:
         self._store.refresh()
 
-    async def work(self, job: Callable[[], ReplyT]) -> ReplyT:
+    async def work(self, job: Callable[[], ReplyT], *, refresh: bool = True) -> ReplyT:
         try:
-            return await super().work(job)
+            return await super().work(job, refresh=refresh)
         finally:
             if self._published != self._store.revision:
                 self._published = self._store.revision

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class _Found(NamedTuple):
     path: Path
     part: Part
     entry: Entry
+    names_its_file: bool
 
     def problem(self, fault: Fault) -> Problem:
         line, severity = self.part.lines_before + fault.line, "error" if fault.fatal else "warning"
@@ -33,20 +35,20 @@ class _Found(NamedTuple):
         return Problem(file=file, line=line, pattern=name, severity=severity, cause=fault.cause)
 
 
-def _found_in(folder: Folder[list[Part]]) -> Iterator[_Found]:
-    for name, parts in folder.files.items():
-        path = folder.path / name
-        if isinstance(parts, FileFault) or not parts:  # An editor empties a file before it saves it.
-            cause = parts.cause if isinstance(parts, FileFault) else "is empty. Write a pattern in it, or remove it."
-            parts = [Part("", 0, Entry(path.stem, Document(path), faults=[Fault(1, cause, fatal=True)]))]
-        yield from (_Found(path, part, part.entry) for part in parts if part.entry)
+def _found_in(path: Path, parts: list[Part] | FileFault) -> list[_Found]:
+    if isinstance(parts, FileFault) or not parts:  # An editor empties a file before it saves it.
+        cause = parts.cause if isinstance(parts, FileFault) else "is empty. Write a pattern in it, or remove it."
+        parts = [Part("", 0, Entry(path.stem, Document(path), faults=[Fault(1, cause, fatal=True)]))]
+    return [_Found(path, part, part.entry, path.stem == part.entry.name) for part in parts if part.entry]
 
 
 class Store:
     def __init__(self, directory: Path) -> None:
         self.folder, built_in = Folder(directory, read_parts), Folder(BUILT_IN, read_parts)
         built_in.scan()
-        self._built_in = {found.entry.name: found for found in _found_in(built_in)}
+        shipped = (_found_in(BUILT_IN / name, parts) for name, parts in built_in.files.items())
+        self._built_in = {found.entry.name: found for found in chain.from_iterable(shipped)}
+        self._by_file: dict[str, list[_Found]] = {}
         self._deleted: set[str] | None = None
         self._users: list[_Found] = []
         self._in_force: dict[str, _Found] = {}
@@ -59,10 +61,14 @@ class Store:
             deleted = {marker.name for marker in (self.folder.path / DELETED).iterdir()}
         if not changed and deleted == self._deleted:
             return
-        self._deleted, self._users = deleted, list(_found_in(self.folder))
+        self._by_file = {
+            name: _found_in(self.folder.path / name, parts) if name in changed else self._by_file[name]
+            for name, parts in self.folder.files.items()
+        }
+        self._deleted, self._users = deleted, list(chain.from_iterable(self._by_file.values()))
         self._in_force = {name: found for name, found in self._built_in.items() if name not in deleted}
         # Of two with one name, the later is in force, unless the other's file is called after it.
-        for found in sorted(self._users, key=lambda found: found.path.stem == found.entry.name):
+        for found in sorted(self._users, key=lambda found: found.names_its_file):
             self._in_force[found.entry.name] = found
         self.patterns = {name: found.entry.pattern for name, found in self._in_force.items() if found.entry.pattern}
         self.revision += 1

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import unicodedata
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -25,8 +26,8 @@ class _NewName(Model):
 class Meta(Session):
     version: int | None = None  # The original Synapse wrote none.
 
-    def session(self) -> Session:
-        return Session(**self.model_dump(exclude={"version"}))
+    def session(self, **changes: object) -> Session:
+        return Session.model_validate(vars(self) | changes)
 
 
 def folded(name: str) -> str:
@@ -43,15 +44,20 @@ def split(file_name: str) -> tuple[str, str]:
 @dataclass
 class ScriptSet:
     name: str
-    scripts: list[Path] = field(default_factory=list)
+    folder: Path
+    script_names: list[str] = field(default_factory=list)
     meta_file: Path | None = None
     journal: Path | None = None
+
+    @property
+    def scripts(self) -> list[Path]:
+        return [self.folder / name for name in self.script_names]
 
     def meta(self) -> Meta | None:
         if self.meta_file is None:
             return None
         try:
-            meta = Meta.model_validate_json(self.meta_file.read_text("utf-8-sig", "replace"))
+            meta = Meta.model_validate_json(self.meta_file.read_bytes().decode("utf-8-sig", "replace"))
             if meta.version in (None, 1):
                 return meta
         except ValidationError:
@@ -60,11 +66,11 @@ class ScriptSet:
 
     def session(self) -> Session:
         """The name and the files are the folder's, so a recording can be renamed there."""
-        on_disk = {"name": self.name, "files": [script.name for script in self.scripts]}
+        on_disk = {"name": self.name, "files": self.script_names}
         if self.journal:
             return Session(name=self.name, error=f"It is unfinished. The next start recovers {self.journal.name}.")
         try:
-            return (self.meta() or Meta(name=self.name)).session().model_copy(update=on_disk)
+            return (self.meta() or Meta(name=self.name)).session(**on_disk)
         except (BusError, OSError) as error:
             return Session(name=self.name, error=str(error)).model_copy(update=on_disk)
 
@@ -85,28 +91,36 @@ class ScriptSet:
             path.unlink(missing_ok=True)
 
 
-def sets_in(folder: Path) -> dict[str, ScriptSet]:
-    """By folded name."""
+def _listing(folder: Path, holding: str) -> list[str]:
+    """The files' names, sorted. Most of those that cannot hold that folded text are left out."""
+    if not folder.exists():
+        return []
+    with os.scandir(folder) as entries:
+        files = [each for each in entries if holding in each.name.lower() or not each.name.isascii()]
+    names = sorted([each.name for each in files if each.is_file()])
+    # Hidden files include macOS's `._x.funscript`, and a name that is not text cannot be sent.
+    return [name for name in names if not name.startswith(".") and name == name.encode(errors="replace").decode()]
+
+
+def sets_in(folder: Path, holding: str = "") -> dict[str, ScriptSet]:
+    """By folded name. Only the sets whose names hold that text are sure to be there, and whole."""
     found: dict[str, ScriptSet] = {}
 
     def named(name: str) -> ScriptSet:
-        return found.setdefault(folded(name), ScriptSet(name))
+        return found.get(key := folded(name)) or found.setdefault(key, ScriptSet(name, folder))
 
-    for path in sorted(folder.iterdir()) if folder.exists() else ():
-        # Hidden files include macOS's `._x.funscript`, and a name that is not text cannot be sent.
-        if path.name.startswith(".") or path.name != path.name.encode(errors="replace").decode() or not path.is_file():
-            continue
-        if path.name.lower().endswith(EXTENSION):
-            named(split(path.name)[0]).scripts.append(path)
-        elif path.name.endswith(META):
-            named(path.name.removesuffix(META)).meta_file = path
-        elif path.name.endswith(JOURNAL):
-            named(path.name.removesuffix(JOURNAL)).journal = path
+    for file in _listing(folder, folded(holding)):
+        if file.lower().endswith(EXTENSION):
+            named(split(file)[0]).script_names.append(file)
+        elif file.endswith(META):
+            named(file.removesuffix(META)).meta_file = folder / file
+        elif file.endswith(JOURNAL):
+            named(file.removesuffix(JOURNAL)).journal = folder / file
     return found
 
 
 def find(folder: Path, name: str) -> ScriptSet:
-    if found := sets_in(folder).get(folded(name)):
+    if found := sets_in(folder, name).get(folded(name)):
         return found
     raise BusError(Code.NOT_FOUND, f"There is no recording {name[:60]!r}. list_sessions lists them.")
 
@@ -120,16 +134,16 @@ def find_beside(given: str) -> ScriptSet:
         raise BusError(Code.INVALID, "path: give the whole path, from the root or from ~.")
     stems = [split(path.name)[0]] if path.name.lower().endswith(EXTENSION) else [path.name, path.stem]
     for folder, stem in itertools.product((path.parent, path, path.parent / stems[-1]), stems):
-        if folder.is_dir() and (found := sets_in(folder).get(folded(stem))):
+        if folder.is_dir() and (found := sets_in(folder, stem).get(folded(stem))):
             return found
     raise BusError(Code.NOT_FOUND, f"There are no funscripts such as {stems[-1]}.volume{EXTENSION} at {path}.")
 
 
 def free_name(folder: Path, wanted: str, now: datetime) -> str:
     """The name for a new recording; a blank one becomes the time."""
-    taken, name = sets_in(folder), unicodedata.normalize("NFC", wanted.strip())
+    name, stamp = unicodedata.normalize("NFC", wanted.strip()), now.strftime("%Y-%m-%dT%H-%M-%S")
+    taken = sets_in(folder, name or stamp)
     if not name:
-        stamp = now.strftime("%Y-%m-%dT%H-%M-%S")
         numbered = (f"{stamp}-{number}" for number in itertools.count(2))
         return next(each for each in itertools.chain([stamp], numbered) if folded(each) not in taken)
     if "." in validated(_NewName, {"name": name}).name:

@@ -135,15 +135,15 @@ SAMPLES = {
     "render_note": Sample({"path": "Large"}),
     "index_notes": Sample(scans=True),
     "nearest_sections": Sample({"text": _QUESTION}, scans=True),
-    # Code
+    # Code. Every file calls step_0_0, and its callers are counted.
     "code_context": Sample({"task": _TASK}),
     "get_context": Sample({"task": "step_0_0"}),
     "find_symbol": Sample({"symbol": "step_1_1"}),
     "get_source": Sample({"symbol": "step_1_1"}),
-    "get_callers": Sample({"symbol": "step_0_0"}),
-    "get_impact": Sample({"symbol": "step_0_0"}),
+    "get_callers": Sample({"symbol": "step_0_0"}, scans=True),
+    "get_impact": Sample({"symbol": "step_0_0"}, scans=True),
     "check_code": Sample(),
-    "code_snapshot": Sample({"name": "step_0_0"}),
+    "code_snapshot": Sample({"name": "step_0_0"}, scans=True),
     # Brain
     "ingest": Sample({"node_id": "new", "code": _CODE}, after=_calling("forget_summary", node_id="new")),
     "get_summary": Sample({"node_id": _NODE}),
@@ -199,7 +199,7 @@ SAMPLES = {
     "delete_step": _WITHOUT_STEP,
     "remove_step": _WITHOUT_STEP,
     "move_step": Sample(_STEPS | {"step_index": 0, "new_index": 1}),
-    # Profiles. A change writes the whole file.
+    # Profiles
     "create_profile": Sample({"name": "new"}, after=_calling("delete_profile", name="new")),
     "get_profile": Sample({"name": "default"}),
     "get_profile_yaml": Sample({"name": "default"}),
