@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import numpy as np
 from numpy.typing import NDArray
 
+from actors.installed import how_to_add
 from actors.settings.notes import EmbeddingSettings
 from bus import BusError, Code
 
@@ -36,7 +37,7 @@ def load_model(settings: EmbeddingSettings, threads: int = 0, gpu_layers: int = 
         # Unless the caller takes turns, half the cores: they spin, and would fight a language model.
         return Encoder(path, settings.max_tokens, threads or max(1, (os.cpu_count() or 2) // 2), gpu_layers)
     except ModuleNotFoundError as error:
-        advice = f'In Synapse\'s folder, run `pip install ".[{"llama" if is_gguf else "onnx"}]"`.'
+        advice = f"Run `{how_to_add('llama' if is_gguf else 'onnx')}`."
         raise BusError(Code.UNAVAILABLE, f"The embedding model needs {error.name}. {advice}") from None
     except Exception as error:  # these libraries share no narrower class
         cause = " ".join(str(error).split())[:300]

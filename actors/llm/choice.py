@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from actors.home import home
-from actors.llm import catalog, hardware
+from actors.installed import how_to_add, shell_line
+from actors.llm import catalog, gguf_file, hardware
 from actors.settings.llm import ModelSettings
 from bus import BusError
 
@@ -151,13 +152,15 @@ def examined(settings: ModelSettings, tier: int) -> tuple[Choice, str]:
 def file_obstacle(model: Choice) -> str:
     assert model.path
     try:
-        with model.path.open("rb") as file:
-            return "" if file.read(4) == b"GGUF" else f"{model.path} is not a GGUF model. Remove it and pull it again."
+        fault = gguf_file.fault_of(model.path)
     except FileNotFoundError:
         advice = f"Run `synapse models pull {model.name}`" if catalog.find(model.name) else "See `synapse models list`"
         return f"The model {model.name} is not at {model.path}. {advice}."
     except OSError as error:
         return f"Cannot read the model at {model.path}: {error.strerror}."
+    pull = shell_line("synapse", "models", "pull", model.name)
+    advice = f"Delete it, then run `{pull}`" if catalog.find(model.name) else "Delete it, then pull or copy it again"
+    return fault and f"{model.path} {fault}. {advice}."
 
 
 def runner_obstacle(settings: ModelSettings) -> str:
@@ -165,7 +168,7 @@ def runner_obstacle(settings: ModelSettings) -> str:
         return "" if llama_server(settings) else "llama-server is not installed. Run `brain setup --llama-server`."
     if importlib.util.find_spec("llama_cpp"):
         return ""
-    advice = 'In Synapse\'s folder run `pip install ".[llama]"`, or without a compiler `brain setup --llama-server`.'
+    advice = f"Run `{how_to_add('llama')}`, or without a compiler `brain setup --llama-server`."
     return f"The local backend needs llama-cpp-python. {advice}"
 
 

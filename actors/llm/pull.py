@@ -160,6 +160,8 @@ def _claimed(target: Path, repository: str) -> Iterator[None]:
             advice = f"Rename it, or run `synapse models rm {target.stem}`."
             raise BusError(Code.CONFLICT, f"{target} is already there, from {other}. {advice}")
         is_new = not target.exists()
+        if not is_new and (reason := choice.file_obstacle(choice.of_file(target))):
+            raise BusError(Code.CONFLICT, reason)
         yield
         if is_new:
             write_atomically(origin, repository)

@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-CONTENT = b"GGUF" + bytes(range(256)) * 40
+CONTENT = b"GGUF\x63\0\0\0" + bytes(range(256)) * 40  # Of a later version, which only a load judges.
 
 
 class _Hub(BaseHTTPRequestHandler):

@@ -95,8 +95,10 @@ async def test_cancelling_frees_the_slots(system):
 async def test_a_missing_or_damaged_model_fails_only_its_own_requests(system):
     path = system.folder / "architect.gguf"
     cut_short = tiny_model().read_bytes()[:3_000_000]
+    unknown = tiny_model().read_bytes().replace(b"llama", b"other", 1)  # Its architecture: only a load can tell.
     async with models_of(system) as models:
-        for content, cause in ((None, "is not at"), (b"<html>", "not a GGUF"), (cut_short, "Cannot load")):
+        faults = (None, "is not at"), (b"<html>", "not a GGUF"), (cut_short, "cut short"), (unknown, "Cannot load")
+        for content, cause in faults:
             if content:
                 path.write_bytes(content)
             with pytest.raises(BusError, match=cause) as failure:
