@@ -2,15 +2,15 @@
 
 import asyncio
 import os
-import shlex
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 from actors.home import SETTINGS_FILE, home
+from actors.installed import how_to_add, shell_line
 from actors.launcher.api import SystemStatus
-from actors.llm import catalog, pull
+from actors.llm import catalog, choice, pull
 from actors.runtime import LAUNCHER, only_copy
 from actors.settings.llm import ModelSettings
 from actors.settings.load import settings_from
@@ -29,7 +29,7 @@ _DOCS = Path(__file__).parents[2] / "docs"
 _HEEDED = ("SYNAPSE_API_", "SYNAPSE_MCP_", "SYNAPSE_LOGGING_", "SYNAPSE_BRAIN_PORT")
 
 
-def _settings(model: Path, restim: Ports, *, check: bool) -> Settings:
+def _settings(model: Path | None, restim: Ports, *, check: bool) -> Settings:
     any_port = {"port": 0} if check else {}
     sections = {
         "api": dict(any_port),
@@ -45,11 +45,23 @@ def _settings(model: Path, restim: Ports, *, check: bool) -> Settings:
     return settings_from(Document(home() / "demo" / SETTINGS_FILE, sections), variables)
 
 
+def _model() -> Path | None:
+    """Nothing is downloaded that could not be run."""
+    if not choice.runner_obstacle(ModelSettings()):
+        return pull.ensure(ModelSettings(), catalog.TINY.name)
+    print(
+        "Left out: the language model, and so summaries and chat, as the `llama` extra is not installed.\n"
+        f"To add it, which needs a C++ compiler: {how_to_add('llama')}",
+        flush=True,
+    )
+    return None
+
+
 async def _invite(system: SystemStatus) -> bool:
     await announce(system)
     if not (api := next((door.url for door in system.doors if door.name == "api"), None)):
         raise BusError(Code.CONFLICT, "The demo needs its API port. Choose a free one with SYNAPSE_API_PORT.")
-    synapse = shlex.quote(sys.argv[0]) if Path(sys.argv[0]).stem == "synapse" else "synapse"
+    synapse = shell_line(sys.argv[0]) if Path(sys.argv[0]).stem == "synapse" else "synapse"
     print(
         f"""
 Restim is simulated, and the notes and the code are this project's own. Ctrl-C stops everything.
@@ -70,7 +82,8 @@ Or try, in another terminal:
 
 def demo(arguments: list[str]) -> int:
     async def check(system: SystemStatus) -> bool:
-        await asyncio.to_thread(tour, {door.name: door.url for door in system.doors}, simulator.model)
+        doors = {door.name: door.url for door in system.doors}
+        await asyncio.to_thread(tour, doors, simulator.model, has_model=model is not None)
         toured.append(True)
         return False
 
@@ -87,7 +100,7 @@ def demo(arguments: list[str]) -> int:
         if not options.check:
             with only_copy(LAUNCHER):  # Say so before any download.
                 pass
-        model = pull.ensure(ModelSettings(), catalog.TINY.name)
+        model = _model()
         if options.check:  # A home of its own, so that it can run beside a system that is in use.
             os.environ["SYNAPSE_HOME"] = stack.enter_context(tempfile.TemporaryDirectory(prefix="synapse-"))
         # On free ports, so that the engine cannot meet a real Restim on the usual ones.

@@ -27,7 +27,7 @@ def _wait_for(condition: Callable[[], object], failure: str) -> None:
         time.sleep(0.02)
 
 
-def tour(doors: dict[str, str | None], restim: RestimModel) -> None:
+def tour(doors: dict[str, str | None], restim: RestimModel, *, has_model: bool) -> None:
     def ask(method: str, path: str, **body: object) -> Any:
         url = doors.get("brain" if path.startswith("/v1/") else "api")
         _require(url, f"no door is open for {path}.")
@@ -45,10 +45,11 @@ def tour(doors: dict[str, str | None], restim: RestimModel) -> None:
         node, name = "synapse::actors/files.py::write_atomically", write_atomically.__name__
         code = inspect.getsource(write_atomically)
         ingested = ask("POST", "/v1/ingest", node_id=node, node_name=name, node_type="function", code=code)
-        _require(ingested["llm_used"], "the model did not run. Install the `llama` extra, as `make demo` does.")
+        _require(ingested["llm_used"] == has_model, "the model did not run. The log above says why.")
         stored = ask("GET", f"/v1/summary/{quote(node, safe='')}")["summary"]
         _require(stored and stored == ingested["summary"], "the summary was not stored.")
-        print(f"code    the model summarised {name}: {stored}", flush=True)
+        how = f"the model summarised {name}" if has_model else f"with no model, {name} was described from its source"
+        print(f"code    {how}: {stored}", flush=True)
 
         packet = ask("POST", "/api/code/context", task="write a file atomically")
         _require(name in [symbol["name"] for symbol in packet["symbols"]], f"the context packet lacks {name}.")
