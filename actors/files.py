@@ -16,7 +16,8 @@ def _replace(draft: str, path: Path) -> None:
     """Windows refuses while anyone has either file open, as a watcher or a virus scanner does for a moment."""
     for _ in range(_TRIES_ON_WINDOWS if sys.platform == "win32" else 0):
         with suppress(PermissionError):
-            return os.replace(draft, path)
+            os.replace(draft, path)
+            return
         time.sleep(0.02)
     os.replace(draft, path)
 

@@ -51,8 +51,9 @@ def _on_this_machine(url: str) -> bool:
     return False
 
 
-def _is_named(model: str, wanted: str) -> bool:
-    return model.lower() in (wanted.lower(), f"{wanted.lower()}:latest")
+def suits(model: str, wanted: str) -> bool:
+    """With none wanted, any that can chat does."""
+    return model.lower() in (wanted.lower(), f"{wanted.lower()}:latest") if wanted else "embed" not in model.lower()
 
 
 def _open_server(provider: Provider, model: str, context_tokens: int) -> "Server":
@@ -120,12 +121,7 @@ class Providers:
         return found
 
     async def _best(self, providers: list[Provider], wanted: str) -> Thinker:
-        offers = [
-            (provider, model)
-            for provider in providers
-            for model in provider.models
-            if (_is_named(model, wanted) if wanted else "embed" not in model.lower())
-        ]
+        offers = [(provider, model) for provider in providers for model in provider.models if suits(model, wanted)]
         reasons = []
         for provider, model in sorted(offers, key=lambda offer: offer[1] not in offer[0].tool_capable_models):
             try:

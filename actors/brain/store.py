@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from actors.home import home
 from actors.settings.brain_json import original_folder
-from actors.upkeep.database import open_database
+from actors.upkeep.database import look_into, open_database
 from bus import BusError, Code
 
 APPLICATION_ID = int.from_bytes(b"SynB")
@@ -87,7 +87,7 @@ def kind_of(path: Path) -> Literal["absent", "ours", "original"]:
     """Looking changes nothing. Any other file is refused, and so left alone."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return "absent"
-    with explained(path), closing(connect(path)) as db:
+    with explained(path), closing(look_into(path)) as db:
         if db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID:
             if db.execute("PRAGMA user_version").fetchone()[0] != FORMAT:
                 raise BusError(Code.CONFLICT, f"{path} was written by another version of Synapse. Use that version.")

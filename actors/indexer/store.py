@@ -10,7 +10,7 @@ from typing import Literal
 
 from actors.indexer.errors import NotesError
 from actors.textsearch import postings
-from actors.upkeep.database import is_damage, open_database
+from actors.upkeep.database import is_damage, look_into, open_database
 
 APPLICATION_ID = int.from_bytes(b"SynN")
 FORMAT = 100 + postings.FORMAT  # the hundreds count changes to the tables below and to how notes are parsed
@@ -60,7 +60,7 @@ def vault_of(database: Path) -> Path | None:
     """Every format keeps this, so that a rebuild after an upgrade needs no arguments."""
     with suppress(sqlite3.DatabaseError, OSError, KeyError):
         if examine(database) in ("current", "outdated"):
-            with closing(open_database(database)) as db:
+            with closing(look_into(database)) as db:
                 return Path(read_meta(db)["vault"])
     return None
 

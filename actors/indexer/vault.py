@@ -138,9 +138,10 @@ class Vault:
 
 def _is_junction(entry: os.DirEntry[str]) -> bool:
     """The usual link to a folder on Windows, which does not count as a symbolic one."""
-    return (
-        sys.platform == "win32" and entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
-    )
+    if sys.platform == "win32":
+        return entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    else:
+        return False
 
 
 def _printable(path: str) -> str:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from bleak import BleakClient, BleakScanner
 from bleak.exc import BleakBluetoothNotAvailableError
 
-from actors.sensors.decoding import NoReading
+from actors.sensors.decoding import NoReading, is_same_address
 
 _SERVICE = "0000180d-0000-1000-8000-00805f9b34fb"
 _MEASUREMENT = "00002a37-0000-1000-8000-00805f9b34fb"
@@ -28,17 +28,12 @@ def _explained(what: str, advice: str) -> Iterator[None]:
         raise NoReading(f"{what} ({str(cause).rstrip('.') or type(error).__name__}). {advice}") from None
 
 
-def _digits(address: str) -> str:
-    """People type an address in either case, with colons, dashes or neither."""
-    return "".join(filter(str.isalnum, address)).lower()
-
-
 class StrapLink:
     def __init__(self, address: str, label: str) -> None:
         self._address, self._label = address, label or address
 
     def _is_ours(self, address: str, services: list[str]) -> bool:
-        return _digits(address) == _digits(self._address) if self._address else _SERVICE in services
+        return is_same_address(address, self._address) if self._address else _SERVICE in services
 
     async def listen(self, on_packet: Callable[[bytes], object]) -> None:
         def notified(characteristic: object, packet: bytearray) -> None:

@@ -103,3 +103,8 @@ def decoder_for(name: str, settings: SensorSettings) -> Decoder:
         return _scaled(beyond_gravity, 0, settings.imu.range_m_s2), dict(motion)
 
     return {"as5311": as5311, "heart_rate": heart_rate, "pressure": pressure, "imu": imu}[name]
+
+
+def is_same_address(one: str, other: str) -> bool:
+    """People type a strap's address in either case, with colons, dashes or neither."""
+    return [*filter(str.isalnum, one.lower())] == [*filter(str.isalnum, other.lower())]

@@ -16,6 +16,13 @@ def open_database(file: Path, *, writable: bool = False, wait_s: float = 120) ->
     return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=wait_s, check_same_thread=False)
 
 
+def look_into(file: Path) -> sqlite3.Connection:
+    """For a short read that leaves no trace. Even read-only, SQLite would make a WAL's files where there are none."""
+    if any(os.path.exists(os.path.realpath(file) + ending) for ending in ("-wal", "-journal")):
+        return open_database(file)
+    return sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)
+
+
 @contextmanager
 def transaction(db: sqlite3.Connection, mode: Literal["DEFERRED", "IMMEDIATE"] = "IMMEDIATE") -> Iterator[None]:
     db.execute(f"BEGIN {mode}")
@@ -29,7 +36,7 @@ def is_damage(error: sqlite3.DatabaseError) -> bool:
 
 def is_sound(file: Path) -> bool:
     """It reads every page."""
-    db = open_database(file)
+    db = look_into(file)
     try:
         return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
     except sqlite3.DatabaseError as error:

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import sys
 
@@ -10,6 +11,7 @@ COMMANDS = {
     "up": ("system", "up", "run everything that is configured, in the foreground (the default)"),
     "init": ("init", "init", "find Restim, models and notes, and write a settings file"),
     "demo": ("demo", "demo", "the same with no set-up; --check tours it and exits"),
+    "doctor": ("doctor", "doctor", "name each problem with its fix"),
     "down": ("system", "down", "stop the running system"),
     "status": ("system", "status", "show each process and its state"),
     "actor": ("system", "actor", "run one process, for an outside supervisor"),
@@ -61,12 +63,22 @@ def _dispatch(arguments: list[str]) -> int:
     return status
 
 
+def _be_the_same_on_windows() -> None:
+    # A pipe there has an old code page, which lacks most of the letters that a note or a safe word may hold.
+    for stream in (sys.stdin, sys.stdout) if sys.platform == "win32" else (sys.stdout,):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    if sys.platform == "win32":  # Or a git.exe in a stranger's repository would be run in place of the user's.
+        os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"
+
+
 def brain() -> int:
     return main("brain")
 
 
 def main(*leading: str) -> int:
     os.umask(0o077)  # What we store is for its owner alone.
+    _be_the_same_on_windows()
     gc.set_threshold(50_000)  # Collections during imports, and the one at exit, are a sixth of a short command.
     try:
         status = _dispatch([*leading, *sys.argv[1:]])

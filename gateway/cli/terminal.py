@@ -15,7 +15,6 @@ CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "\ufffd"
 def command(run: Callable[[list[str]], None]) -> _Command:
     @wraps(run)
     def wrapped(argv: list[str]) -> int:
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # a Windows pipe would not be
         try:
             run(argv)
         except Trouble as error:
@@ -48,7 +47,8 @@ def progress_line(doing: str, things: str) -> Callable[[int, int], None]:
         line = f"{doing} {done:,} of {total:,} {things}" if done < total else ""
         if sys.stderr.isatty():
             bar = f"[{'#' * (20 * done // total):<20}] " if line else ""
-            print(f"\r\033[K{bar}{line}", end="", file=sys.stderr, flush=True)
+            # Spaces, as the older Windows console shows the code for erasing a line instead of obeying it.
+            print(f"\r{bar + line:<79}\r", end="", file=sys.stderr, flush=True)
         elif line and time.monotonic() > last + 10:
             last = time.monotonic()
             say(line)
