@@ -33,7 +33,7 @@ _ActorT = TypeVar("_ActorT", bound=FolderActor)
 def serves(
     operation: Operation[RequestT, ReplyT],
 ) -> Callable[[Callable[[_ActorT, RequestT], ReplyT]], Callable[[_ActorT, RequestT], ReplyT | Awaitable[ReplyT]]]:
-    """As `handles`, for a plain method that is to run through `work`. One that writes reads the folder under its lock."""
+    """As `handles`, for a plain method that runs through `work`. One that writes must refresh under the lock."""
 
     def mark(
         method: Callable[[_ActorT, RequestT], ReplyT],
