@@ -59,6 +59,7 @@ class Spec(Model):
     resource: Resource | None = None
     media_type: str = "application/json"
     timeout_s: float = Field(10, gt=0, le=wire.MAX_DEADLINE_MS / 1000)
+    lasting: bool = False  # While its actor is away it stays listed, and answers `unavailable`.
 
     @field_validator("request")
     @classmethod
@@ -115,6 +116,7 @@ class Operation(Generic[RequestT, ReplyT]):
             status=self.status,
             toolset=self.toolset,
             timeout_s=self.timeout_s,
+            lasting=True,
         )
 
 

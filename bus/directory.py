@@ -79,7 +79,13 @@ class Directory:
         ]
 
     def catalogue(self) -> list[Spec]:
-        return [servers[-1].operations[name] for name, servers in self._by_operation.items()]
+        listed = {
+            name: spec
+            for server in self.by_name.values()
+            for name, spec in server.operations.items()
+            if spec.lasting or not server.peer.gone
+        }
+        return list(listed.values())
 
 
 def _clash(ours: Spec, theirs: Spec) -> bool:

@@ -166,7 +166,9 @@ class Hub:
             elif call.server is server:
                 reason = f"{call.server.absence()}, and may or may not have carried out {call.operation}."
                 self._fail(call, BusError(Code.UNAVAILABLE, f"{reason} See `synapse status`."))
-        if server:
+        if server and not all(spec.lasting for spec in server.hello.operations):
+            self._announce()
+        elif server:
             self._topics.publish(ROSTER.name, HUB, pack(ROSTER.value, self._directory.roster()))
 
     def _beat(self, now: float) -> None:

@@ -42,7 +42,8 @@ class Topics:
         number = previous.number + 1 if previous else 0
         value = self._last[topic, sender] = _Value(topic, sender, number, time.monotonic(), body)
         for (peer, id), prefix in list(self._prefixes.items()):
-            if value.is_under(prefix):
+            # A send can find an actor gone, and the news of that must not be followed by this older value.
+            if value.is_under(prefix) and self._last[topic, sender] is value:
                 self._send(peer, value.event(id))
 
     def subscribe(self, peer: Peer, id: int, prefix: str) -> None:

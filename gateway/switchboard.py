@@ -88,5 +88,6 @@ class Switchboard:
 
     def _on_catalogue(self, event: Event[list[Spec]]) -> None:
         self._registered = {spec.name for spec in event.value}
-        # Nothing is forgotten: while an actor restarts, its route says so instead of vanishing.
-        self.specs = self.specs | {spec.name: spec for spec in event.value}
+        # While one of our own actors restarts, its route says so instead of vanishing.
+        lasting = {name: spec for name, spec in self.specs.items() if spec.lasting}
+        self.specs = lasting | {spec.name: spec for spec in event.value}
