@@ -35,7 +35,7 @@ class Gateway(Actor):
             person.safe_words = SafeWords(self._settings.agent.safe_words) if self._settings.restim else None
             await person.follow_catalogue()
             await model.follow_catalogue()
-            async with self._listening(person, McpDoor(model)):
+            async with self._listening(person, McpDoor(model, expected=self._settings.mcp.enabled)):
                 await models_bus.connected(1)
                 yield
 

@@ -5,20 +5,20 @@ import subprocess
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
+from actors.children import OWN_SESSION
 from actors.code.location import admit, git_root
 from actors.home import make_home, settings_file
 from actors.launcher.api import LIST_ACTORS, STAY, TURN_ON, Part
 from actors.runtime import LAUNCHER, connection_file, is_running
 from actors.settings.load import load
 from bus import BusError, Client, Code, Empty, Role
-from bus.declare import Spec
 from bus.logs import configure_logs
 from bus.loop import run
 from gateway.cli.common import parser_for, warn_of_other_settings
 from gateway.declared import declared_by
 from gateway.switchboard import Switchboard
+from gateway.toolsets import check_toolsets
 
 LINGER_S = 60
 _START_S = 30
@@ -32,7 +32,9 @@ def _start_detached(file: Path | None) -> None:
     command = [sys.executable, "-P", "-m", "gateway.cli.stdio", str(LINGER_S), *([str(file)] if file else [])]
     with log_file.open("wb" if log_file.stat().st_size > _MAX_LOG_BYTES else "ab") as log:
         # A client ends its server's whole process group, and must not take the shared system with it.
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+        subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, creationflags=OWN_SESSION
+        )
 
 
 def _ensure_started(file: Path | None) -> bool:
@@ -74,16 +76,11 @@ async def _stay(bus: Client) -> None:
 
 def mcp_stdio(arguments: list[str], *, trust_working_directory: bool = False) -> int:
     async def serve() -> None:
-        from mcp.server.stdio import stdio_server  # Slow, so it loads while the system starts.
+        from gateway.mcp_stdio import McpOnStdio  # Slow, so it loads while the system starts.
 
-        from gateway.mcp_server import mcp_server
-
-        async def prepare(spec: Spec, request: dict[str, Any]) -> None:
-            if not bus.up:  # It was stopped while this client stayed open.
-                _ensure_started(file)
-                await _join(bus, repo)
-            if repo and "repo" in spec.request.get("properties", {}) and not request.get("repo"):
-                request["repo"] = str(repo)
+        async def rejoin(opened: Path | None) -> None:
+            _ensure_started(file)
+            await _join(bus, opened)
 
         # A system that was there before us has its own settings, and the hub lists what it serves.
         declared = declared_by(settings) if started_here else {}
@@ -94,10 +91,9 @@ def mcp_stdio(arguments: list[str], *, trust_working_directory: bool = False) ->
             await _join(bus, repo)
             await warn_of_other_settings(bus, file)
             await switchboard.follow_catalogue()
+            check_toolsets(switchboard.specs, options.toolsets)
             staying = asyncio.create_task(_stay(bus))
-            server = mcp_server(switchboard, options.toolsets, prepare)
-            async with stdio_server() as (reader, writer):
-                await server.run(reader, writer, server.create_initialization_options())
+            await McpOnStdio(switchboard, options.toolsets, repo, rejoin).run()
             staying.cancel()
 
     parser = parser_for("--mcp-stdio")
