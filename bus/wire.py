@@ -22,7 +22,7 @@ Message = dict[str, Any]
 
 _NUMBER = (int, float)  # JavaScript sends 1.0 as an integer.
 _Fields = dict[str, type | tuple[type, ...]]
-_REQUIRED: dict[str, _Fields] = {
+REQUIRED: dict[str, _Fields] = {
     "beat": {},
     "hello": {"id": int, "body": bytes},
     "call": {"id": int, "op": str, "ms": _NUMBER, "body": bytes},
@@ -35,7 +35,7 @@ _REQUIRED: dict[str, _Fields] = {
     "publish": {"topic": str, "body": bytes},
     "event": {"id": int, "topic": str, "from": str, "n": int, "age_ms": _NUMBER, "body": bytes},
 }
-_OPTIONAL_IN_CALL: _Fields = {"to": str, "request_id": str, "at": _NUMBER, "window": int}
+OPTIONAL_IN_CALL: _Fields = {"to": str, "request_id": str, "at": _NUMBER, "window": int}
 
 
 class Malformed(BusError):
@@ -77,20 +77,20 @@ def decode(frame: bytes) -> Message:
         raise Malformed(f"The message is over {MAX_BODY_BYTES >> 20} MiB. Send less at once.", id, Code.TOO_LARGE)
     if message.get("v") != VERSION:
         raise Malformed(f"This bus speaks version {VERSION}. Set `v` to {VERSION}.", id)
-    if not isinstance(kind, str) or kind not in _REQUIRED:
-        raise Malformed(f"`type` must be one of {', '.join(_REQUIRED)}.", id)
-    for field, expected in _REQUIRED[kind].items():
+    if not isinstance(kind, str) or kind not in REQUIRED:
+        raise Malformed(f"`type` must be one of {', '.join(REQUIRED)}.", id)
+    for field, expected in REQUIRED[kind].items():
         if not isinstance(message.get(field), expected):
             raise Malformed(f"`{field}` is missing from this {kind}, or has the wrong type.", id)
     if kind == "call":
-        for field, expected in _OPTIONAL_IN_CALL.items():
+        for field, expected in OPTIONAL_IN_CALL.items():
             if (value := message.get(field)) is not None and not isinstance(value, expected):
                 raise Malformed(f"`{field}` has the wrong type.", id)
         if not 0 < message["ms"] <= MAX_DEADLINE_MS:
             raise Malformed(f"`ms` must be above 0 and at most {MAX_DEADLINE_MS}.", id)
         if len(frame) - len(message["body"]) > 4 * MAX_NAME_LENGTH:
             raise Malformed("The fields around `body` are too long.", id, Code.TOO_LARGE)
-    elif "topic" in _REQUIRED[kind] and len(message["topic"]) > MAX_NAME_LENGTH:
+    elif "topic" in REQUIRED[kind] and len(message["topic"]) > MAX_NAME_LENGTH:
         raise Malformed(f"A topic has at most {MAX_NAME_LENGTH} characters.", id, Code.TOO_LARGE)
     return message
 
