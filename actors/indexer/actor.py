@@ -18,12 +18,14 @@ from actors.indexer.watcher import Watcher
 from actors.settings.model import Settings
 from actors.upkeep.errors import as_bus_errors
 from actors.upkeep.memory import hand_back_memory
+from actors.upkeep.spare import SpareWorker
 from actors.upkeep.worker import Worker
 from bus import Actor, BusError, Code, Empty, Place, handles, log
 
 _T = TypeVar("_T")
 _FIRST_INDEX_WAIT_S = 25
 _REST_AFTER_S = 5
+_READING_S = 60  # from one note to the next, for a person who follows links
 _MOST_PROBLEMS = 100
 _MOST_RENDERED = 100_000  # tokens
 
@@ -39,6 +41,7 @@ class Indexer(Actor):
             self._database, self._vault = find_target(settings.notes.db, settings.notes.vault)
             store.refuse_foreign(self._database)
         self._new_worker = partial(Worker, for_engine=settings.restim is not None)
+        self._renderer = SpareWorker(_READING_S)  # a full parser is slow and large
         self._finder = Finder(self._database)
         self._reader = ThreadPoolExecutor(1, "reader")  # a slow query must not hold up the heartbeat
         is_current = store.examine(self._database) == "current"
@@ -62,6 +65,7 @@ class Indexer(Actor):
         try:
             yield
         finally:
+            self._renderer.close()
             watcher.stop()
             with as_bus_errors():
                 await watching
@@ -86,8 +90,8 @@ class Indexer(Actor):
     async def render(self, request: api.Read) -> api.Rendering:
         budget = min(request.budget or _MOST_RENDERED, _MOST_RENDERED)
         reading = await self._ask(read_note, self._finder, request.path, budget)
-        with as_bus_errors(), closing(Worker()) as worker:  # a full parser is slow and large
-            body = await asyncio.to_thread(worker.call, rendered, reading)
+        with as_bus_errors():
+            body = await self._renderer.call(rendered, reading)
         return api.Rendering.model_validate({**reading, "body": body})
 
     @handles(api.INDEX_NOTES)
