@@ -1,4 +1,4 @@
-"""Writes the reference pages from the declarations and the settings: `python -m gateway.reference docs`."""
+"""Writes the reference pages from the declarations: `python -m gateway.reference docs`."""
 
 import importlib
 import sys
@@ -17,6 +17,7 @@ from actors.table import TABLE
 from bus import Topic
 from bus import api as hub
 from bus.declare import Spec, operations_in
+from gateway.command_reference import commands
 from gateway.json_text import json_text
 
 _GENERATED = "`make docs` writes this page from the source."
@@ -28,9 +29,9 @@ def _table(header: list[str], rows: list[list[str]]) -> Iterator[str]:
     yield ""
 
 
-def _apis() -> dict[str, ModuleType]:
+def apis() -> dict[str, ModuleType]:
     names = dict.fromkeys(row.api for row in TABLE if find_spec(row.api))
-    return {"launcher": launcher} | {name.split(".")[-2]: importlib.import_module(name) for name in names}
+    return {"hub": hub, "launcher": launcher} | {name.split(".")[-2]: importlib.import_module(name) for name in names}
 
 
 def _row(spec: Spec) -> list[str]:
@@ -47,7 +48,7 @@ def _operations() -> Iterator[str]:
     yield f"{_GENERATED} Any operation can be called with `synapse call`, over `/ws/bus` or on the bus."
     yield "A `?` marks an optional field. `/openapi.json` has the schemas of those with a route.\n"
     topics: dict[str, Topic[Any]] = {}
-    for name, api in {"hub": hub, **_apis()}.items():
+    for name, api in apis().items():
         topics |= {topic.name: topic for topic in vars(api).values() if isinstance(topic, Topic)}
         if rows := [_row(operation.spec) for operation in operations_in(api)]:
             yield f"## {name}\n"
@@ -69,8 +70,15 @@ def _settings() -> Iterator[str]:
     yield from _table(["Key", "Default", "Meaning"], rows)
 
 
+def _commands() -> Iterator[str]:
+    yield "# Commands\n"
+    yield f"{_GENERATED} `synapse COMMAND --help` says the same. `brain` is also `synapse brain`.\n"
+    yield from commands()
+
+
 def pages() -> dict[str, str]:
-    return {"operations.md": "\n".join(_operations()), "settings.md": "\n".join(_settings())}
+    lines = {"operations.md": _operations(), "settings.md": _settings(), "commands.md": _commands()}
+    return {file: "\n".join(each) for file, each in lines.items()}
 
 
 if __name__ == "__main__":

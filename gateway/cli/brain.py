@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from actors.settings.model import Settings
 
 # name: (module, function, usage, summary)
-_COMMANDS = {
+COMMANDS = {
     "serve": ("brain", "serve", "[-port N] [-model TAG]", "run the brain, or turn it on in the running system"),
     "status": ("brain_data", "status", "", "backend, models, database, features, phase and mode"),
     "config": ("brain", "config", "[KEY VALUE | download]", "show the settings, or save one to brain.json"),
@@ -32,7 +32,7 @@ _COMMANDS = {
 
 
 def _usage() -> str:
-    rows = "".join(f"  {f'{name} {usage}':<34}{summary}\n" for name, (_, _, usage, summary) in _COMMANDS.items())
+    rows = "".join(f"  {f'{name} {usage}':<34}{summary}\n" for name, (_, _, usage, summary) in COMMANDS.items())
     return f"usage: brain COMMAND [--config FILE] ...\n\n{rows}\n`brain COMMAND --help` says more."
 
 
@@ -43,16 +43,16 @@ def brain(arguments: list[str]) -> int:
     if word in ("help", "--help", "-help", "-h"):
         print(_usage())
         return 0
-    if word not in _COMMANDS:
+    if word not in COMMANDS:
         print(f"brain: there is no command {word}.\n\n{_usage()}", file=sys.stderr)
         return 2 if word.startswith("-") else 1
-    module, function, _, _ = _COMMANDS[word]
+    module, function, _, _ = COMMANDS[word]
     status: int = getattr(importlib.import_module(f"gateway.cli.{module}"), function)(arguments)
     return status
 
 
 def parser_for(command: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(f"brain {command}", description=_COMMANDS[command][3])
+    parser = argparse.ArgumentParser(f"brain {command}", description=COMMANDS[command][3])
     parser.add_argument("--config", metavar="FILE", help="a synapse.yaml, whose `brain` section outranks brain.json")
     return parser
 
