@@ -4,9 +4,12 @@ import asyncio
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from bus import wire
-from bus.declare import Model, pack
+
+if TYPE_CHECKING:
+    from bus.declare import Model
 
 
 @dataclass(slots=True)
@@ -28,7 +31,9 @@ class Call:
             if self._credited:
                 self._credited.set()
 
-    async def emit(self, chunk: Model) -> None:
+    async def emit(self, chunk: "Model") -> None:
+        from bus.declare import pack  # Every log line comes through this module, and needs no pydantic.
+
         if self.credit is None:
             return
         while self.credit <= 0:
@@ -42,6 +47,6 @@ class Call:
 current_call: ContextVar[Call] = ContextVar("current_call")
 
 
-async def emit(chunk: Model) -> None:
+async def emit(chunk: "Model") -> None:
     """Stream a chunk of the reply, waiting while the caller is behind."""
     await current_call.get().emit(chunk)

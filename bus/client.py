@@ -1,4 +1,9 @@
-"""The asyncio client: calls with deadlines, streamed replies, and subscriptions that outlive a hub restart."""
+"""The asyncio client: calls with deadlines, streamed replies, and subscriptions that outlive a hub restart.
+
+Plain data needs no pydantic, which takes longer to import than all the rest, so `bus.declare` is imported on use.
+"""
+
+from __future__ import annotations
 
 import asyncio
 import itertools
@@ -7,23 +12,35 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import zmq
 
 from bus import wire
 from bus.call import current_call
 from bus.connection import HUB, ConnectionFile, Role
-from bus.declare import Operation, ReplyT, RequestT, Topic, ValueT, pack, unpack
 from bus.errors import BusError, Code
 from bus.link import Link
 from bus.logs import log
 
+if TYPE_CHECKING:
+    from bus.declare import Operation, ReplyT, RequestT, Topic
+
+ValueT = TypeVar("ValueT")
 _WINDOW = 64  # Chunks in flight before the actor has to wait for us.
 
 
 def new_request_id() -> str:
     return f"{random.getrandbits(64):016x}"
+
+
+def _unpack(kind: type[ValueT], body: bytes) -> ValueT:
+    value: ValueT = wire.unpack_body(body)
+    if kind is Any:
+        return value
+    from bus.declare import validated
+
+    return validated(kind, value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +57,7 @@ class Event(Generic[ValueT]):
 
 def deliver_event(message: wire.Message, kind: type[ValueT], on_event: Callable[[Event[ValueT]], object]) -> None:
     try:
-        value = unpack(kind, message["body"])
+        value = _unpack(kind, message["body"])
     except BusError as error:
         log.warning("malformed event", topic=message["topic"], sender=message["from"], reason=error.message)
     else:
@@ -84,9 +101,11 @@ class Client:
         on_chunk: Callable[[Any], Awaitable[object]] | None = None,
     ) -> ReplyT:
         """The reply, or a `BusError`. Cancelling the task cancels the handler. Nothing is ever sent twice."""
+        from bus.declare import pack
+
         body = pack(operation.request, request)
         message = self._call_message(operation.name, body, to, timeout_s or operation.timeout_s, None)
-        return unpack(operation.reply, await self._exchange(message, on_chunk, operation.chunk))
+        return _unpack(operation.reply, await self._exchange(message, on_chunk, operation.chunk))
 
     async def call_named(
         self,
@@ -119,7 +138,7 @@ class Client:
         if self._subscriptions.pop(id, None):
             self._send({"type": "cancel", "id": id})
 
-    async def last(self, topic: Topic[ValueT]) -> list[Event[ValueT]]:
+    async def last(self, topic: Topic[ValueT] | str) -> list[Event[ValueT]]:
         """Each publisher's last value."""
         events: list[Event[ValueT]] = []
         self.unsubscribe(await self.subscribe(topic, events.append))
@@ -188,7 +207,7 @@ class Client:
         while (message := await inbox.get())["type"] == "chunk":
             if message["n"] != received:
                 raise BusError(Code.UNAVAILABLE, "Part of the streamed reply was lost. Call again.")
-            await on_chunk(unpack(chunk_kind, message["body"]))
+            await on_chunk(_unpack(chunk_kind, message["body"]))
             received += 1
             if received % (_WINDOW // 2) == 0:
                 self._send({"type": "credit", "id": message["id"], "n": _WINDOW // 2})

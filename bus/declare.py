@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from enum import StrEnum
 from functools import cache, cached_property
 from types import ModuleType
 from typing import Annotated, Any, Generic, Self, TypeVar
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
 from bus import wire
+from bus.effects import Effect as Effect
 from bus.errors import BusError, Code
 
 RequestT = TypeVar("RequestT")
@@ -23,14 +23,6 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.-]{0,99}$")]
 _SEGMENT = r"([A-Za-z0-9_.-]+|\{[A-Za-z_][A-Za-z0-9_]*(:path)?\})"
 Route = Annotated[str, Field(pattern=rf"^((GET|POST|PUT|PATCH|DELETE) /(api|v1)/{_SEGMENT}|WS /ws)(/{_SEGMENT})*$")]
 Resource = Annotated[str, Field(pattern=rf"^[a-z]+://{_SEGMENT}(/{_SEGMENT})*$")]
-
-
-class Effect(StrEnum):
-    READ = "read"
-    STOP = "stop"  # Can only lower a device's output, so every role has it.
-    WRITE = "write"
-    ACTUATE = "actuate"
-    PERSON = "person"
 
 
 class Model(BaseModel):

@@ -1,7 +1,6 @@
 """What every door shares: the operations that exist, and the one way to call them."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,16 +8,15 @@ from actors.agent.api import CHAT
 from actors.agent.safe_word import SafeWords
 from actors.device.api import DISARM, EMERGENCY_STOP, STOP_PATTERN, STOP_PLAYBACK
 from actors.device.stop_lanes import StopLanes
-from actors.launcher.api import WAKE_ACTOR, ActorName
 from actors.runtime import connection_file
 from bus import BusError, Client, Code, Event, Role, log
 from bus.api import CATALOGUE
 from bus.client import new_request_id
 from bus.declare import Effect, Spec, plain
 from gateway.relay import Relay
+from gateway.waking import wake_server_of
 
 _GENTLE_STOPS = {DISARM.name, STOP_PATTERN.name, STOP_PLAYBACK.name}
-_SERVED_ON_DEMAND = {"list_models": "models", "pull_model": "models"}
 
 
 class Switchboard:
@@ -46,9 +44,7 @@ class Switchboard:
         on_chunk: Callable[[Any], Awaitable[object]] | None = None,
     ) -> Any:
         request_id = request_id or new_request_id()
-        if sleeper := _SERVED_ON_DEMAND.get(name):
-            with suppress(BusError):  # It may run without a launcher. If not, the call says what is wrong.
-                await self.bus.call(WAKE_ACTOR, ActorName(name=sleeper))
+        await wake_server_of(name, self.bus)
         spec = self.specs.get(name)
         try:
             if name == EMERGENCY_STOP.name:

@@ -29,7 +29,7 @@ COMMANDS = {
     "models": ("models", "models", "list, pull or remove models"),
     "arm": ("device", "arm", "allow output to the device"),
     "disarm": ("device", "disarm", "zero the output and forbid more"),
-    "estop": ("device", "estop", "emergency stop"),
+    "estop": ("estop", "estop", "emergency stop"),
     "chat": ("chat", "chat", "talk to the embedded agent"),
     "patterns": ("patterns", "patterns", "check a folder of pattern files"),
     "simulate": ("simulate", "simulate", "run a stand-in for Restim"),
@@ -79,6 +79,7 @@ def brain() -> int:
 def main(*leading: str) -> int:
     os.umask(0o077)  # What we store is for its owner alone.
     _be_the_same_on_windows()
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Or each process reads every package's metadata.
     gc.set_threshold(50_000)  # Collections during imports, and the one at exit, are a sixth of a short command.
     try:
         status = _dispatch([*leading, *sys.argv[1:]])

@@ -7,9 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from actors.home import home
-from actors.launcher.api import LIST_ACTORS
 from actors.runtime import connection_file
-from bus import BusError, Client, Code, Empty, Role
+from bus import BusError, Client, Code, Role
 from bus.connection import HUB
 from bus.logs import configure_logs
 from gateway.cli import COMMANDS
@@ -38,6 +37,9 @@ async def running_system(config: str | None = None) -> AsyncIterator[Client]:
 
 
 async def warn_of_other_settings(bus: Client, ours: Path | None) -> None:
+    from actors.launcher.api import LIST_ACTORS  # `synapse call` starts without pydantic.
+    from bus import Empty
+
     with suppress(BusError):  # Under an outside supervisor there is no launcher to ask.
         theirs = (await bus.call(LIST_ACTORS, Empty())).settings_file
         if ours and theirs != str(ours.resolve()):

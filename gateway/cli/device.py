@@ -1,4 +1,4 @@
-"""`synapse arm`, `disarm` and `estop`."""
+"""`synapse arm` and `disarm`."""
 
 import sys
 from contextlib import closing
@@ -8,7 +8,6 @@ from actors.device.stop_lanes import StopLanes
 from actors.runtime import connection_file
 from bus import BusError, Code, Effect, Operation, Role
 from bus.declare import ReplyT
-from bus.logs import configure_logs
 from bus.loop import run
 from gateway.cli.common import parser_for, running_system
 
@@ -44,24 +43,3 @@ def arm(arguments: list[str]) -> int:
 
 def disarm(arguments: list[str]) -> int:
     return _report(_send(api.DISARM, arguments), "disarmed.")
-
-
-def estop(arguments: list[str]) -> int:
-    """It reads no settings and needs no hub, and a mistyped option does not keep it from stopping."""
-
-    async def main() -> api.EmergencyStop:
-        with closing(StopLanes(connection_file(), Role.PERSON)) as lanes:
-            return await lanes.stop_all()
-
-    parser = parser_for("estop")
-    parser.add_argument("--json", action="store_true")
-    options, _ = parser.parse_known_args(arguments)
-    configure_logs("cli", "error")
-    stop = run(main())
-    if options.json:
-        print(stop.model_dump_json(indent=2))
-    else:
-        for each in stop.instances:
-            restim = "Restim is stopped" if each.restim_stopped else "Restim was NOT stopped: use its own stop button"
-            print(f"{each.id}: {each.error or 'Zero written, and disarmed.'} {restim}.")
-    return int(stop.status != "ok")
