@@ -10,13 +10,15 @@ _PHASE_SPELLINGS = {"release": "deployment", "production": "deployment"}
 
 
 def plain_choice(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    word = value.strip().lower()
-    return _PHASE_SPELLINGS.get(word, word)
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def plain_phase(value: object) -> object:
+    word = plain_choice(value)
+    return _PHASE_SPELLINGS.get(word, word) if isinstance(word, str) else word
 
 
 Phase = Literal["planning", "development", "testing", "review", "deployment"]
 Mode = Literal["quick", "standard", "enterprise"]
-AnyPhase = Annotated[Phase, BeforeValidator(plain_choice)]
+AnyPhase = Annotated[Phase, BeforeValidator(plain_phase)]
 AnyMode = Annotated[Mode, BeforeValidator(plain_choice)]

@@ -37,14 +37,8 @@ class Embedder(Actor):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        work = asyncio.create_task(self._work())
-        work.add_done_callback(lambda _: self.stop())  # if it fails, so do we, and are restarted
-        try:
+        async with self.alongside(self._work()):
             yield
-        finally:
-            work.cancel()
-            with suppress(asyncio.CancelledError):
-                await work
 
     @handles(api.NEAREST_SECTIONS)
     async def nearest(self, request: api.Question) -> api.Nearest:
@@ -84,7 +78,7 @@ class Embedder(Actor):
             await asyncio.sleep(_POLL_S)
 
     async def _follow(self, vectors: Vectors) -> None:
-        """Watches the file and not the indexer, because `synapse index` writes it too."""
+        """Watches the file and not the indexer, because `synapse watch` may be its writer."""
         clock = asyncio.get_running_loop().time
         while True:
             if vectors.is_behind():

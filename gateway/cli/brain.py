@@ -11,12 +11,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from actors.settings.brain import BrainSettings
     from actors.settings.model import Settings
 
 # name: (module, function, usage, summary)
 COMMANDS = {
     "serve": ("brain", "serve", "[-port N] [-model TAG]", "run the brain, or turn it on in the running system"),
-    "status": ("brain_data", "status", "", "backend, models, database, features, phase and mode"),
+    "status": ("brain_data", "status", "", "show the backend, models, database, features, phase and mode"),
     "config": ("brain", "config", "[KEY VALUE | download]", "show the settings, or save one to brain.json"),
     "setup": ("brain_models", "setup", "[--local | --llama-server]", "choose and fetch models"),
     "benchmark": ("brain_models", "benchmark", "", "time each tier's model"),
@@ -68,6 +69,12 @@ def brain_settings(config: str | None = None, **overrides: object) -> "Settings"
     )
 
 
+def brain_section(config: str | None, **overrides: object) -> "BrainSettings":
+    section = brain_settings(config, **overrides).brain
+    assert section
+    return section
+
+
 def _model_keys(tag: str | None) -> dict[str, str | None]:
     """`model` alone would lose to the tier's own key, which the original's setup always writes."""
     return {"model": tag, "model_enrich": tag}
@@ -87,7 +94,7 @@ def serve(arguments: list[str]) -> int:
     from gateway.cli.system import serve_part
 
     parser = parser_for("serve")
-    parser.add_argument("-port", "--port", type=int, metavar="N")
+    parser.add_argument("-port", "--port", type=int, metavar="N", help="instead of brain.port")
     parser.add_argument("-model", "--model", metavar="TAG", help="for tier 2, and for any tier that names none")
     options = parser.parse_args(arguments)
     settings = brain_settings(options.config, port=options.port or None, **_model_keys(options.model))
@@ -144,7 +151,7 @@ def config(arguments: list[str]) -> int:
     if options.value is None:
         raise BusError(Code.INVALID, f"Give a value: `brain config {options.key} VALUE`.")
     if options.pull:  # First, so that a name that cannot be pulled does not replace one that works.
-        importlib.import_module("gateway.cli.models").pull_model(brain_settings(options.config).brain, options.value)
+        importlib.import_module("gateway.cli.models").pull_model(brain_section(options.config), options.value)
     changes = _model_keys(options.value) if key == "model" else {key: options.value}
     path = save_keys(changes)
     print(f"Saved {key} in {path}. A running brain reads it when it is next started.")
@@ -158,8 +165,7 @@ def warn_if_outranked(config: str | None, keys: Iterable[str]) -> None:
     from actors.llm import choice
     from actors.settings.brain_json import brain_json_path
 
-    settings, saved = brain_settings(config).brain, json.loads(brain_json_path().read_bytes())
-    assert settings
+    settings, saved = brain_section(config), json.loads(brain_json_path().read_bytes())
     effective, given = settings.model_dump(mode="json"), saved.keys() & set(keys) - {"enabled"}
     for key in sorted(given):
         if effective[key] != saved[key]:
@@ -170,7 +176,5 @@ def warn_if_outranked(config: str | None, keys: Iterable[str]) -> None:
 
 
 def _effective(config: str | None) -> dict[str, object]:
-    settings = brain_settings(config).brain
-    assert settings
-    shown = settings.model_dump(mode="json")
+    shown = brain_section(config).model_dump(mode="json")
     return shown | {key: "(set)" for key, value in shown.items() if key.endswith("_key") and value}

@@ -19,18 +19,12 @@ from actors.upkeep.database import transaction
 from bus import BusError, Code, Empty, Operation
 from bus.declare import ReplyT, RequestT, validated
 from bus.loop import run
-from gateway.cli.brain import brain_settings, parser_for
+from gateway.cli.brain import brain_section, brain_settings, parser_for
 from gateway.cli.common import running_system
 from gateway.json_text import parse_object
 
 _FEATURES = ("ingest", "enrich", "guardian", "orchestrate", "context_builder", "learning_enabled")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")  # Stored text may not steer the terminal.
-
-
-def _section(config: str | None) -> BrainSettings:
-    section = brain_settings(config).brain
-    assert section
-    return section
 
 
 @contextmanager
@@ -85,7 +79,7 @@ def _sdlc(db: Db, settings: BrainSettings) -> records.Sdlc:
 
 
 def status(arguments: list[str]) -> int:
-    settings = _section(parser_for("status").parse_args(arguments).config)
+    settings = brain_section(parser_for("status").parse_args(arguments).config)
     with _reading(settings) as db:
         counts, state = store.counts(db), _sdlc(db, settings)
     lines = {"Brain": "running" if is_running("brain") else "not running", "Backend": settings.backend}
@@ -136,7 +130,7 @@ def _for_one_command(settings: Settings) -> Settings:
 
 
 def list_summaries(arguments: list[str]) -> int:
-    with _reading(_section(parser_for("summaries").parse_args(arguments).config)) as db:
+    with _reading(brain_section(parser_for("summaries").parse_args(arguments).config)) as db:
         rows = db.execute("SELECT node_id, name, summary FROM summaries ORDER BY updated_at DESC")
         return _table(("ID", "NAME", "SUMMARY"), rows, "No summaries are stored.")
 
@@ -145,13 +139,13 @@ def decisions(arguments: list[str]) -> int:
     parser = parser_for("decisions")
     parser.add_argument("entity", nargs="?", default="")
     options = parser.parse_args(arguments)
-    with _reading(_section(options.config)) as db:
+    with _reading(brain_section(options.config)) as db:
         rows = learning.latest_decisions(db, options.entity, 20)
         return _table(("ENTITY", "PHASE", "ACTION", "OUTCOME", "AGENT"), rows, "No decisions are logged.")
 
 
 def patterns(arguments: list[str]) -> int:
-    with _reading(_section(parser_for("patterns").parse_args(arguments).config)) as db:
+    with _reading(brain_section(parser_for("patterns").parse_args(arguments).config)) as db:
         found = learning.patterns(db, "", "", sys.maxsize, time.time())
     rows = ((each.trigger, each.co_change, f"{each.confidence:.2f}", each.co_count, each.reason) for each in found)
     return _table(("TRIGGER", "CO-CHANGE", "CONFIDENCE", "COUNT", "REASON"), rows, "No patterns have been learnt.")
@@ -162,7 +156,7 @@ def show_or_set_sdlc(arguments: list[str]) -> int:
     parser.add_argument("what", nargs="?", metavar="phase|mode")
     parser.add_argument("value", nargs="?")
     options = parser.parse_args(arguments)
-    settings = _section(options.config)
+    settings = brain_section(options.config)
     if options.what not in (None, "phase", "mode"):
         raise BusError(Code.INVALID, "Use `brain sdlc`, `brain sdlc phase PHASE` or `brain sdlc mode MODE`.")
     if options.what:
@@ -186,12 +180,12 @@ def import_original(arguments: list[str]) -> int:
     def directly(db: Db) -> records.Counts:
         return records.Counts(counts=original.import_from(db, path, time.time()))
 
-    read = _change(_section(options.config), api.IMPORT, records.File(path=str(path)), directly)
+    read = _change(brain_section(options.config), api.IMPORT, records.File(path=str(path)), directly)
     return _table(("TABLE", "ROWS READ"), read.counts.items(), f"{path} is empty.")
 
 
 def reset(arguments: list[str]) -> int:
-    settings = _section(parser_for("reset").parse_args(arguments).config)
+    settings = brain_section(parser_for("reset").parse_args(arguments).config)
     ours, theirs = store.locate(settings.db_path)
     with _reading(settings) as db:
         counts = store.counts(db)

@@ -9,8 +9,7 @@ from actors.llm.endpoint import endpoint_of
 from actors.settings.brain_json import save_keys
 from actors.settings.llm import ModelSettings
 from bus import BusError, Code
-from gateway.cli.brain import parser_for, warn_if_outranked
-from gateway.cli.models import model_settings
+from gateway.cli.brain import brain_section, parser_for, warn_if_outranked
 
 _UNASKED_BYTES = 1e9
 
@@ -36,7 +35,7 @@ def setup(arguments: list[str]) -> int:
     parser.add_argument("--with-embeddings", "-with-embeddings", action="store_true", help="also turn on /v1/embed")
     parser.add_argument("--yes", "-y", action="store_true", help="download models of 1 GB or more without asking")
     options = parser.parse_args(arguments)
-    settings = model_settings(options.config, backend=options.backend)
+    settings = brain_section(options.config, backend=options.backend)
     _provide_runner(settings)
     keys = {"enabled": True, "backend": settings.backend}
     keys |= {"embedding_enabled": True} if options.with_embeddings else {}
@@ -80,7 +79,7 @@ def _provide(settings: ModelSettings, name: str | None, onlooker: pull.Onlooker)
 
 
 def download(config: str | None) -> int:
-    settings = model_settings(config)
+    settings = brain_section(config)
     if not (settings.hf_repo and settings.hf_filename):
         raise BusError(Code.INVALID, "First run `brain config hf-repo OWNER/NAME` and `brain config hf-filename FILE`.")
     path = pull.fetch(settings.hf_repo, settings.hf_filename, choice.model_dir(settings))
@@ -92,7 +91,7 @@ def download(config: str | None) -> int:
 
 
 def benchmark(arguments: list[str]) -> int:
-    settings = model_settings(parser_for("benchmark").parse_args(arguments).config)
+    settings = brain_section(parser_for("benchmark").parse_args(arguments).config)
     print(f"{'tier':<14}{'model':<26}{'load s':>8}{'first token s':>15}{'tokens/s':>10}{'answer s':>10}{'bulk/s':>8}")
     results: dict[int, probe.Figures | BusError] = {}
     for tier, role in enumerate(api.TIERS):

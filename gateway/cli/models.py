@@ -4,12 +4,8 @@ import json
 
 from actors.llm import choice, shelf
 from actors.settings.llm import ModelSettings
-from gateway.cli.brain import brain_settings
+from gateway.cli.brain import brain_section
 from gateway.cli.common import parser_for
-
-
-def model_settings(config: str | None, **overrides: object) -> ModelSettings:
-    return brain_settings(config, **overrides).brain or ModelSettings()
 
 
 def pull_model(settings: ModelSettings, name: str) -> None:
@@ -24,7 +20,7 @@ def models(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     if (options.action == "list") == bool(options.names):
         parser.error("pull and rm take names, and list takes none")
-    settings = model_settings(options.config)
+    settings = brain_section(options.config)
     if options.action == "list":
         _list(settings, options.json)
     for name in options.names:

@@ -222,7 +222,7 @@ def _by_the_indexer(database: Path, vault: Path, full: bool, progress: "Progress
                 status = await bus.call(api.NOTES_STATUS, Empty())
             except BusError:  # it is starting or ending, and the write lock keeps us apart
                 return None
-            if (status.db, status.vault) != (str(database), str(vault)):
+            if (given_path(status.db), given_path(status.vault)) != (given_path(database), given_path(vault)):
                 return None
             indexing = asyncio.create_task(bus.call(api.INDEX_NOTES, api.Reindex(full=full), timeout_s=_LONGEST_S))
             while not (await asyncio.wait([indexing], timeout=_PROGRESS_EVERY_S))[0]:

@@ -4,10 +4,11 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from actors.brain.terms import plain_choice
+from actors.brain.terms import plain_choice, plain_phase
 from bus import Model
 
 Choice = Annotated[str, StringConstraints(max_length=200), BeforeValidator(plain_choice)]
+PhaseChoice = Annotated[Choice, BeforeValidator(plain_phase)]
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
 Name = Annotated[str, StringConstraints(max_length=2000, strip_whitespace=True)]

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from actors.brain.api.base import Choice, Name, Request, if_any, items
+from actors.brain.api.base import Choice, Name, PhaseChoice, Request, if_any, items
 from actors.brain.api.tasks import Claim, Neighbourhood
 from actors.brain.terms import LEAST_BUDGET, MOST_BUDGET, Mode, Phase
 from bus import Model
@@ -26,7 +26,7 @@ class PacketRequest(Request):
 
     snapshot: Snapshot = Field(default_factory=lambda: Snapshot())
     agent_id: Name = ""
-    phase: Choice = ""
+    phase: PhaseChoice = ""
     quality_mode: Choice = ""
     enable_llm: bool = False
     budget: int | None = Field(None, ge=LEAST_BUDGET, le=MOST_BUDGET, description="Tokens; 800 by default.")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
-from actors.brain.api.base import Choice, GivenName, Name, Request, if_any, items
+from actors.brain.api.base import Choice, GivenName, Name, PhaseChoice, Request, if_any, items
 from actors.brain.terms import AnyMode, AnyPhase, Mode, Phase
 from bus import Model
 
@@ -38,7 +38,7 @@ class Sdlc(Model):
 class Decision(InProject):
     entity_name: GivenName
     agent_id: Name = ""
-    phase: Choice = ""
+    phase: PhaseChoice = ""
     action: Choice = Field("", description="edit, test, review or fix_violation.")
     related_entities: list[Name] = items(1000)
     outcome: Choice = Field("", description="success, violation or reverted.")

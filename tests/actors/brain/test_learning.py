@@ -72,3 +72,8 @@ def test_confidence_stays_between_zero_and_one_and_the_list_is_in_its_order(db):
         assert found == sorted(found, reverse=True) and all(0 < each < 1 for each in found)
 
     holds()
+
+
+def test_only_a_phase_has_other_spellings():
+    decision = Decision(entity_name="a", phase=" Release", action="Release", outcome="production")
+    assert (decision.phase, decision.action, decision.outcome) == ("deployment", "release", "production")
