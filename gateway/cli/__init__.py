@@ -10,7 +10,7 @@ import sys
 COMMANDS = {
     "up": ("system", "up", "run everything that is configured, in the foreground (the default)"),
     "init": ("init", "init", "find Restim, models and notes, and write a settings file"),
-    "demo": ("demo", "demo", "the same with no set-up; --check tours it and exits"),
+    "demo": ("demo", "demo", "run every part with no set-up, and a simulated Restim"),
     "doctor": ("doctor", "doctor", "name each problem with its fix"),
     "down": ("system", "down", "stop the running system"),
     "status": ("system", "status", "show each process and its state"),

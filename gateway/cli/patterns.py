@@ -14,7 +14,7 @@ def patterns(argv: list[str]) -> int:
     parser = parser_for("patterns")
     parser.add_argument("action", choices=["check"])
     parser.add_argument("folder", nargs="?", metavar="FOLDER", help="or one file; patterns.directory by default")
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--json", action="store_true", help="print JSON")
     options = parser.parse_intermixed_args(argv)
     target = (
         Path(options.folder).expanduser() if options.folder else load(settings_file(options.config)).patterns.directory

@@ -49,9 +49,9 @@ def simulate(arguments: list[str]) -> int:
             feeding.cancel()
 
     parser = argparse.ArgumentParser("synapse simulate", description=COMMANDS["simulate"][2])
-    parser.add_argument("--tcode-port", type=int, default=Ports.tcode, help="TCP and UDP; 0 takes any free port")
-    parser.add_argument("--rest-port", type=int, default=Ports.rest)
-    parser.add_argument("--websocket-port", type=int, default=Ports.websocket)
+    parser.add_argument("--tcode-port", type=int, default=Ports.tcode, metavar="N", help="TCP and UDP; 0 takes any")
+    parser.add_argument("--rest-port", type=int, default=Ports.rest, metavar="N", help="default: %(default)s")
+    parser.add_argument("--websocket-port", type=int, default=Ports.websocket, metavar="N", help="for the sensors")
     parser.add_argument("--ini", type=Path, metavar="FILE", help="a restim.ini to take ids and limits from")
     parser.add_argument("--master", type=float, default=0.1, help="the volume in Restim's window, 0..1")
     parser.add_argument("--playing", action="store_true", help="begin as if Start had been pressed")
