@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/synapse
 # llama-cpp-python is compiled for this machine's processor, once, and the wheel is kept outside the checkout.
-WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/synapse/wheels
+WHEELS ?= $(CACHE)/wheels
 LLAMA := $(shell grep -i '^llama.cpp.python==' constraints.txt)
 PIP := $(BIN)/pip --disable-pip-version-check --quiet
 
-.PHONY: demo test lint install docs bench pins
+.PHONY: demo test lint install installs docs bench pins
 
 demo: install
 	$(BIN)/synapse demo $(ARGS)
@@ -16,7 +17,7 @@ test: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	for system in linux darwin win32; do $(BIN)/mypy --platform $$system --cache-dir '$(CACHE)'/mypy/$$system || exit 1; done
 	$(BIN)/lint-imports
 
 docs: install
@@ -26,6 +27,10 @@ docs: install
 bench: install
 	$(PIP) install -c constraints.txt -e '.[bench]'
 	for name in bus system engine; do $(BIN)/python -m tests.benchmarks.$$name || exit 1; done
+
+installs: install
+	$(PIP) install -c constraints.txt -e '.[installs]'
+	$(BIN)/python -m tests.installs.matrix --wheels '$(WHEELS)' $(ARGS)
 
 pins: install
 	$(PIP) freeze --exclude-editable | sed -E 's/^(llama.cpp.python) @ .*-([0-9.]+)-py.*/\1==\2/' > constraints.txt
