@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -69,10 +70,11 @@ def unwritable(path: Path) -> Findings:
         yield problem(f"{path} cannot be made, as {nearest} is a file.", "Move that file, or choose another place.")
     elif not os.access(nearest, os.R_OK | os.W_OK | (os.X_OK if nearest.is_dir() else 0)):
         fix = "Give your user access to it"
-        if hasattr(os, "getuid"):
-            is_ours = nearest.stat().st_uid == os.getuid()
-            cure = ("chmod", "u+rwX") if is_ours else ("sudo", "chown", "-R", os.getuid())
-            fix = f"Run {typed(*cure, nearest)}" if is_ours or nearest == path else fix
+        if sys.platform != "win32":
+            if nearest.stat().st_uid == os.getuid():
+                fix = f"Run {typed('chmod', 'u+rwX', nearest)}"
+            elif nearest.is_relative_to(Path.home()):  # As `sudo synapse` leaves it. Elsewhere it may be the system's.
+                fix = f"Run {typed('sudo', 'chown', '-R', os.getuid(), nearest)}"
         yield problem(f"You cannot write to {nearest}.", f"{fix}, or choose another place.")
 
 

@@ -70,13 +70,9 @@ def home(settings: Settings | None) -> Findings:
     if os.path.isfile(folder):
         yield problem(f"The home, {folder}, is a file.", "Move it, or set SYNAPSE_HOME to a folder.")
         return
-    if faults := list(unwritable(folder)):
-        yield from faults
-        return
-    if folder.exists():
+    if not (faults := list(unwritable(folder))) and folder.exists():
         if folder.stat().st_mode & _TOO_OPEN:
             faults.append(problem(f"Other users have access to {folder}.", f"Run {typed('chmod', '700', folder)}."))
-        # As `sudo synapse` leaves them.
         ours = [*folder.glob("connection.*"), *folder.glob("run"), *folder.glob("run/*")]
         faults += first_few(fault for path in ours if path.exists() for fault in unwritable(path))
     faults += _disks([folder, *_other_places(settings)])
