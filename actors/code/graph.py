@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from posixpath import basename, dirname
 from typing import NamedTuple
 
-from actors.code.languages import DEFAULT, GO_MODULE, SELF, SUPER, UNKNOWN
+from actors.code.languages import DEFAULT, EXPORTS, GO_MODULE, SELF, SUPER, UNKNOWN
 from actors.code.modules import Modules, family_of
 from actors.code.store import Symbol
 
@@ -117,7 +117,7 @@ class Graph:
         renamed = "SELECT DISTINCT alias FROM imports WHERE name = ? AND alias != name AND name != ''"
         if not symbol.owner and symbol.name != DEFAULT:
             names.update(alias for (alias,) in self._db.execute(renamed, (symbol.name,)))
-        if DEFAULT in names and family_of(symbol.path) == "script":
+        if names & {DEFAULT, EXPORTS} and family_of(symbol.path) == "script":
             names.update(self._default_aliases(symbol.path))
         rows = self._db.execute(
             """SELECT symbols.*, calls.name, receiver, calls.line FROM calls JOIN symbols ON id = symbol
@@ -135,10 +135,10 @@ class Graph:
         return list({each.symbol.id: each for each in reversed(found)}.values())[::-1]
 
     def _default_aliases(self, path: str) -> list[str]:
-        """What other scripts call this one's default export."""
+        """What other scripts call this one's default export, or the whole of it."""
         stem = basename(path.rpartition(".")[0].removesuffix("/index"))
         query = """SELECT path, module, alias FROM imports
-            WHERE name = ? AND alias != name AND (instr(module, ?) OR rtrim(module, './') = '')"""
+            WHERE name IN (?, '') AND alias != name AND (instr(module, ?) OR rtrim(module, './') = '')"""
         rows = self._db.execute(query, (DEFAULT, stem))
         return [alias for importer, module, alias in rows if path in self._files(importer, module)]
 
@@ -223,13 +223,18 @@ class Graph:
                 members = (each for each in self.named(imported.name) if each.path in (submodule or files))
                 return _Meaning(tuple(each for each in members if not submodule or not each.owner), (), not files)
             found = self._inside(files, imported.name, hops)
-            if imported.name == DEFAULT and not found.symbols:  # a wrapped one, as in `memo(View)`, keeps its name
-                found = self._inside(files, imported.alias, hops)
+            if imported.name == DEFAULT and not found.symbols:
+                found = self._whole_export(files, imported.alias, hops)
             if found != _NOTHING and (found.symbols or not submodule):
                 return found
             return _Meaning(files=tuple(submodule), is_outside=not (files or submodule))
-        exported = self._inside(files, imported.alias, hops).symbols if family_of(path) == "script" else ()
+        exported = self._whole_export(files, imported.alias, hops).symbols if family_of(path) == "script" else ()
         return _Meaning(exported, tuple(files), not files)
+
+    def _whole_export(self, files: list[str], alias: str, hops: int) -> _Meaning:
+        """One that is wrapped, as in `memo(View)`, or assigned to `module.exports`, mostly keeps its name."""
+        assigned = self._inside(files, EXPORTS, hops)
+        return assigned if assigned.symbols else self._inside(files, alias, hops)
 
     def _dotted(self, path: str, receiver: str) -> _Meaning:
         if (whole := self._meaning(path, receiver, _MOST_HOPS)) != _NOTHING:  # as after `import a.b`

@@ -42,9 +42,9 @@ _GO = """
 (composite_literal type: [(type_identifier) @call (qualified_type package: (_) @receiver name: (_) @call)])
 (import_spec) @import
 """
-_LAMBDA = "[(arrow_function body: (_) @body) (function_expression body: (_) @body)]"
-_ANONYMOUS = """[(arrow_function body: (_) @body) (function_expression !name body: (_) @body)
-    (generator_function !name body: (_) @body)]"""
+_LAMBDA = """[(arrow_function body: (_) @body) (function_expression body: (_) @body)
+    (generator_function body: (_) @body)]"""
+_CLASS = "(class (class_heritage)? @bases body: (_) @body)"
 _SCRIPT = f"""
 (function_declaration name: (_) @name body: (_) @body) @function
 (generator_function_declaration name: (_) @name body: (_) @body) @function
@@ -53,9 +53,10 @@ _SCRIPT = f"""
 (pair key: (property_identifier) @name value: {_LAMBDA}) @function
 (assignment_expression left: (member_expression object: (_) @owner property: (_) @name) right: {_LAMBDA}) @function
 (class_declaration name: (_) @name (class_heritage)? @bases body: (_) @body) @class
-(export_statement "default" @name value: {_ANONYMOUS} @function)
+(export_statement "default" @name value: {_LAMBDA} @function)
 (export_statement "default" @name value: (call_expression arguments: (arguments . {_LAMBDA})) @function)
-(export_statement "default" @name value: (class !name (class_heritage)? @bases body: (_) @body) @class)
+(export_statement "default" @name value: {_CLASS} @class)
+(assignment_expression left: (member_expression object: (_) @owner property: (_) @name) right: {_CLASS}) @class
 (program (lexical_declaration (variable_declarator name: (identifier) @name) @constant))
 (export_statement (lexical_declaration (variable_declarator name: (identifier) @name) @constant))
 (call_expression function: (identifier) @_runner arguments: (arguments . (string (string_fragment) @name) {_LAMBDA})
@@ -140,6 +141,7 @@ LANGUAGES = {
 }
 SELF, SUPER, UNKNOWN = "self", "super()", "?"  # as the receiver of a call
 DEFAULT = "default"  # as the name that a script imports or exports
+EXPORTS = "exports"  # as the name of what is assigned to `module.exports`
 GO_MODULE = "go.mod"  # stored too, as it says which import paths are the repository's own
 
 

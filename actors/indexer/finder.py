@@ -25,6 +25,7 @@ from actors.upkeep.database import Followed
 FUSED = 100  # how deep into each ranking a hybrid search looks
 _CLEAR_LEAD = 1.3
 _FIELDS = ("tag", "path", "link")
+_NO_OPERATOR = "NOT is read as a word. To leave one out, write -word."  # Synaptic Link took FTS5's syntax
 _SECTION = """SELECT title, heading, path, line, text, front_matter
     FROM sections JOIN notes ON notes.id = note WHERE sections.id = ?"""
 
@@ -110,7 +111,7 @@ class Finder:
                 winner = by_words[:1] if len(hits) > 1 and hits[0][1] > _CLEAR_LEAD * hits[1][1] else []
                 hits = fuse([by_words, list(by_meaning), winner, winner])[:limit]
             highlighter, prefix = Highlighter(words), os.path.join(index.root, "")
-            explanation = " ".join(map(_explain, stand_ins))
+            explanation = " ".join([*map(_explain, stand_ins), *[_NO_OPERATOR] * (" NOT " in query.text)])
             results = []
             for section, score in hits:
                 title, heading, path, line, body, front_matter = index.db.execute(_SECTION, (section,)).fetchone()

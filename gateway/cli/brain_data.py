@@ -157,7 +157,7 @@ def show_or_set_sdlc(arguments: list[str]) -> int:
     parser.add_argument("value", nargs="?")
     options = parser.parse_args(arguments)
     settings = brain_section(options.config)
-    if options.what not in (None, "phase", "mode"):
+    if options.what not in (None, "phase", "mode") or (options.what and not options.value):
         raise BusError(Code.INVALID, "Use `brain sdlc`, `brain sdlc phase PHASE` or `brain sdlc mode MODE`.")
     if options.what:
         operation: Operation[Any, Any] = api.SET_PHASE if options.what == "phase" else api.SET_MODE

@@ -147,6 +147,8 @@ def test_the_data_commands_need_no_running_brain(home, run, monkeypatch):
     assert all(part in run("status") for part in ("deployment", "unavailable", "2 (0 wait", str(home / "brain.db")))
     with pytest.raises(BusError, match="planning"):
         run("sdlc", "phase", "soon")
+    with pytest.raises(BusError, match="brain sdlc phase PHASE"):
+        run("sdlc", "phase")
     for answer, is_kept in (("", True), ("n\n", True), ("Y\r\n", False)):
         monkeypatch.setattr("sys.stdin", io.StringIO(answer))
         run("reset")

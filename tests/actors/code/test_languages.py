@@ -253,3 +253,14 @@ def test_an_anonymous_default_export_is_called_default(tmp_path, ending, value):
         assert (export.line, export.summary) == (3, "Does it.")
         assert [each.symbol.name for each in lookups.callers(view.index, export)] == ["run"]
         assert (f"it.{ending}", "default") in view.history.commits[0].changes
+
+
+@pytest.mark.parametrize("value", ["function () {}", "() => {}", "class {}"])
+@pytest.mark.parametrize("taking", ["const go = require('./it')", "import go from './it.js'"])
+def test_what_is_assigned_to_module_exports_is_called_exports(tmp_path, value, taking):
+    files = {"it.js": f"module.exports = {value}\n", "run.js": f"{taking}\nfunction run() {{ new go() }}\n"}
+    project = Project(tmp_path / "repo", files)
+    assert project.calls("run") == {"it.js:exports"}
+    with project.view() as view:
+        (export,) = lookups.find(view.index, "exports")
+        assert [each.symbol.name for each in lookups.callers(view.index, export)] == ["run"]

@@ -190,3 +190,10 @@ def test_nothing_outside_the_vault_or_left_out_of_it_is_read(tmp_path):
         with pytest.raises(NotesError):
             notes.read(name)
     assert notes.read("alias.md")["text"] == "open"
+
+
+def test_a_query_in_the_syntax_of_fts5_is_told_how_to_exclude(tmp_path):
+    notes = Notebook(tmp_path, {"a.md": "bread with rye"})
+    notes.sync()
+    assert "-word" in notes.search("bread NOT rye")[0]["note"]
+    assert "note" not in notes.search("bread not rye")[0]
