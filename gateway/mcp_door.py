@@ -23,7 +23,7 @@ def is_mcp_path(path: str) -> bool:
     return path.rstrip("/") in ("/mcp", "/sse", SSE_MESSAGES)
 
 
-def _used_lately() -> bool:
+def used_lately() -> bool:
     try:
         return time.time() - (home() / _LAST_USED).stat().st_mtime < _REMEMBERED_S
     except OSError:
@@ -59,7 +59,7 @@ class McpDoor:
     async def run(self) -> None:
         """Until cancelled."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_AFTER_START_S if self._expected and _used_lately() else None):
+            async with asyncio.timeout(_AFTER_START_S if self._expected and used_lately() else None):
                 await self._wanted.wait()
         module = await asyncio.to_thread(_import_beside_the_loop)
         self._app = app = module.McpOverHttp(self._switchboard)

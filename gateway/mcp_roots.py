@@ -24,12 +24,15 @@ def lacks_repo(spec: Spec, arguments: dict[str, Any]) -> bool:
 
 
 def folders_in(answer: object) -> list[Path]:
-    """The local folders in an answer to `roots/list`, and none if it is anything else."""
-    try:
-        uris = [root.uri for root in types.ListRootsResult.model_validate(answer).roots]
-        return [real(url2pathname(uri.path)) for uri in uris if uri.path and not uri.host]
-    except ValueError:
-        return []
+    """The local folders in an answer to `roots/list`. Whatever else it holds is passed over."""
+    roots = answer.get("roots") if isinstance(answer, dict) else getattr(answer, "roots", None)
+    folders = []
+    for root in roots if isinstance(roots, list) else []:
+        with suppress(ValueError):
+            uri = types.Root.model_validate(root).uri
+            if uri.path and not uri.host:
+                folders.append(real(url2pathname(uri.path)))
+    return folders
 
 
 def question_for(

@@ -66,7 +66,7 @@ class McpServer:
         return self._toolsets or ""
 
     def _visible(self, context: Context) -> list[Spec]:
-        return for_a_model(self.switchboard.specs, self._chosen(context))
+        return for_a_model(self.switchboard.specs.values(), self._chosen(context))
 
     def _listed(self, context: Context) -> list[Spec]:
         """Only a list refuses an unknown toolset: a stop must go through when another toolset's actor has left."""
@@ -76,15 +76,20 @@ class McpServer:
             raise MCPError(types.INVALID_PARAMS, error.message) from None
         return self._visible(context)
 
+    def _tool_named(self, context: Context, name: str) -> Spec:
+        spec = self.switchboard.specs.get(name)
+        if spec and spec.toolset and for_a_model([spec], self._chosen(context)):
+            return spec
+        check_toolsets(self.switchboard.specs, self._chosen(context))
+        tools = [spec.name for spec in self._visible(context) if spec.toolset]
+        raise BusError(Code.NOT_FOUND, f"There is no tool {name[:100]}. {advice_on(name, tools)}")
+
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        tools = {spec.name: spec for spec in self._visible(context) if spec.toolset}
         request = dict(params.arguments or {})
         try:
-            if (spec := tools.get(params.name)) is None:
-                check_toolsets(self.switchboard.specs, self._chosen(context))
-                raise BusError(Code.NOT_FOUND, f"There is no tool {params.name[:100]}. {advice_on(params.name, tools)}")
+            spec = self._tool_named(context, params.name)
             if spec.effect is Effect.STOP:
                 with anyio.CancelScope(shield=True):
                     reply = await self.switchboard.call(spec.name, request)

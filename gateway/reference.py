@@ -1,24 +1,18 @@
 """Writes the reference pages from the declarations: `python -m gateway.reference docs`."""
 
-import importlib
 import sys
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from actors.files import write_atomically
-from actors.launcher import api as launcher
 from actors.settings.load import every_key
-from actors.table import TABLE
-from bus import Topic
-from bus import api as hub
 from bus.declare import Spec, operations_in
 from gateway.command_reference import commands
+from gateway.declared import every_api, every_topic
 from gateway.json_text import json_text
+from gateway.schemas import every_schema
 
 _GENERATED = "`make docs` writes this page from the source."
 
@@ -27,11 +21,6 @@ def _table(header: list[str], rows: list[list[str]]) -> Iterator[str]:
     for row in (header, ["---"] * len(header), *rows):
         yield "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
     yield ""
-
-
-def apis() -> dict[str, ModuleType]:
-    names = dict.fromkeys(row.api for row in TABLE if find_spec(row.api))
-    return {"hub": hub, "launcher": launcher} | {name.split(".")[-2]: importlib.import_module(name) for name in names}
 
 
 def _row(spec: Spec) -> list[str]:
@@ -46,16 +35,15 @@ def _row(spec: Spec) -> list[str]:
 def _operations() -> Iterator[str]:
     yield "# Operations and topics\n"
     yield f"{_GENERATED} Any operation can be called with `synapse call`, over `/ws/bus` or on the bus."
-    yield "A `?` marks an optional field. `/openapi.json` has the schemas of those with a route.\n"
-    topics: dict[str, Topic[Any]] = {}
-    for name, api in apis().items():
-        topics |= {topic.name: topic for topic in vars(api).values() if isinstance(topic, Topic)}
+    yield "A `?` marks an optional field. `synapse schemas NAME` prints the schemas of any of them.\n"
+    for name, api in every_api().items():
         if rows := [_row(operation.spec) for operation in operations_in(api)]:
             yield f"## {name}\n"
             yield from _table(["Operation", "Effect", "Route, resource, MCP tool", "What it does"], rows)
     yield "## Topics\n"
+    topics = every_topic()
     stale = {name: f"{topic.stale_after_s:g} s" if topic.rate_hz else "never" for name, topic in topics.items()}
-    rows = [[f"`{name}`", stale[name], topic.description] for name, topic in sorted(topics.items())]
+    rows = [[f"`{name}`", stale[name], topic.description] for name, topic in topics.items()]
     yield from _table(["Topic", "Stale after", "What it holds"], rows)
 
 
@@ -78,6 +66,9 @@ def _commands() -> Iterator[str]:
 
 def pages() -> dict[str, str]:
     lines = {"operations.md": _operations(), "settings.md": _settings(), "commands.md": _commands()}
+    # Only the wire's own schemas: those of the operations and topics are far longer.
+    schemas = {f"schemas/{name}.json": schema for name, schema in every_schema().items() if "/" not in name}
+    lines |= {file: iter([json_text(schema, indent=1), ""]) for file, schema in schemas.items()}
     return {file: "\n".join(each) for file, each in lines.items()}
 
 

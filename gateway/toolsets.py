@@ -1,5 +1,7 @@
 """Which operations a model sees, given a list of toolsets such as "notes,code". An empty list means all."""
 
+from collections.abc import Iterable
+
 from bus import BusError, Code, Effect
 from bus.declare import Spec
 
@@ -10,9 +12,9 @@ def _names_in(toolsets: str) -> set[str]:
     return set(toolsets.lower().replace(",", " ").split())
 
 
-def for_a_model(specs: dict[str, Spec], toolsets: str) -> list[Spec]:
+def for_a_model(specs: Iterable[Spec], toolsets: str) -> list[Spec]:
     wanted = _names_in(toolsets)
-    allowed = [spec for spec in specs.values() if spec.effect is not Effect.PERSON]
+    allowed = [spec for spec in specs if spec.effect is not Effect.PERSON]
     return [spec for spec in allowed if not wanted or not spec.toolset or spec.toolset.lower() in wanted]
 
 

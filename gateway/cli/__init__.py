@@ -19,6 +19,7 @@ COMMANDS = {
     "invite": ("system", "invite", "print a connection file for a model worker on another machine"),
     "call": ("bus", "call", "call an operation, or list them"),
     "tap": ("bus", "tap", "watch what is published on the bus"),
+    "schemas": ("schemas", "schemas", "print or save the JSON Schemas of the wire, operations and topics"),
     "index": ("notes", "index", "index a vault of notes"),
     "search": ("notes", "search", "search the notes"),
     "read": ("notes", "read", "print a note"),
