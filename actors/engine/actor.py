@@ -94,7 +94,7 @@ class EngineProcess:
                 self._stepper.step_one()
                 wakes_at = due - _LEAVE_FREE_S if self._needs_precision() else due
                 wait_ms = 0 if waiting else int((wakes_at - time.perf_counter()) * 1000) + 1
-                poller.poll(max(0, min(wait_ms, 1) if self._stepper.tasks else wait_ms))
+                poller.poll(max(0, self._stepper.longest_wait_ms(wait_ms)))
 
     def _needs_precision(self) -> bool:
         """It costs two more wake-ups a frame, and a disarmed engine's zeros may come a millisecond late."""

@@ -128,11 +128,13 @@ class IniFile:
         self._seen = self._signature()
         self.latest = self._read()
         self.reads = 0
+        self._asked = threading.Event()
         _in_thread(self._watch)
 
     def read_again(self) -> None:
         """And take it as it is, on a person's word."""
         self._keys, self._seen = frozenset(), ()
+        self._asked.set()
 
     def _read(self) -> tuple[Calibration | None, str | None, bool]:
         calibration, fault = read_ini(self._path)
@@ -152,7 +154,8 @@ class IniFile:
 
     def _watch(self) -> None:
         while True:
-            time.sleep(_POLL_S)
+            if self._asked.wait(_POLL_S):
+                self._asked.clear()
             if (signature := self._signature()) != self._seen:
                 self._seen = signature
                 self.latest = self._read()
