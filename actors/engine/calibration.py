@@ -83,7 +83,9 @@ def read_ini(path: Path) -> tuple[Calibration | None, str | None]:
     """The calibration, or what is wrong with the file."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_INI_BYTES)
+            text = file.read(MAX_INI_BYTES + 1)
+        if len(text) > MAX_INI_BYTES:  # The ids may lie beyond the cut.
+            return None, f"{path} is over {MAX_INI_BYTES >> 20} MiB, which no restim.ini is. Check restim.ini_path."
         if text.strip():
             return parse_ini(text), None
         return None, f"{path} is empty. Start Restim once, so that it writes the file."

@@ -10,7 +10,7 @@ from actors.settings.device import SafetySettings
 class Guards:
     def __init__(self, safety: SafetySettings) -> None:
         self._most_bpm = safety.max_heart_rate_bpm
-        self._required = {*safety.required_sensors, *(["heart_rate"] if self._most_bpm else [])}
+        self._required = safety.guarding_sensors
         self._button_seen_at = -math.inf
         self._valid_at: dict[str, float] = {}
         self._bpm = 0.0

@@ -1,6 +1,7 @@
 """The launcher: runs the table, replaces what dies or hangs, and takes everything down with it."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
@@ -27,12 +28,21 @@ _CHECKS_TO_REJOIN = 40
 _CHECKS_FOR_HUB = 3  # Our link has by then missed its beats for seconds.
 _REPLY_TRAVELS_S = 0.2  # Before a reload restarts the processes that carry its reply.
 _PRIVATE = ("key", "token", "device_address", "system_prompt_extra")
+_LOGIN_OR_QUERY = re.compile(r"(?<=://).*@|\?.*")
 
 
 def _without_secrets(value: Any) -> Any:
+    if isinstance(value, str):
+        return _LOGIN_OR_QUERY.sub("", value) if "://" in value else value
     if not isinstance(value, dict):
         return value
     return {name: _without_secrets(inner) for name, inner in value.items() if not name.endswith(_PRIVATE)}
+
+
+def _end_unless_starved(child: Tracked) -> None:
+    """Bulk work yields to every other program. A new process would get no more time, and would begin again."""
+    if child.absent_checks > _CHECKS_TO_START or not child.is_starved():
+        child.kill("stopped answering")
 
 
 class Launcher(Actor):
@@ -227,7 +237,7 @@ class Launcher(Actor):
         if child.name == HUB or state == "ready":
             child.mark_ready()
         elif state == "hung":
-            child.kill("stopped answering")
+            _end_unless_starved(child)
 
     async def _watch(self) -> None:
         while True:
@@ -239,7 +249,7 @@ class Launcher(Actor):
                     self._judge(child)
                     patience = _CHECKS_FOR_HUB if child.name == HUB else _CHECKS_TO_REJOIN
                     if child.absent_checks > (patience if child.state == "ready" else _CHECKS_TO_START):
-                        child.kill("stopped answering")
+                        _end_unless_starved(child)
             linger_s = self._settings.linger_s
             if linger_s is not None and not self._staying and time.monotonic() - self._last_left_at > linger_s:
                 log.info("stopping, since the last client has left")

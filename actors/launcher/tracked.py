@@ -1,6 +1,7 @@
 """What the launcher knows of one process, whoever starts it."""
 
 import asyncio
+import sys
 import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -8,6 +9,8 @@ from contextlib import suppress
 import psutil
 
 from actors.launcher.api import ActorStatus, State
+
+_CPU_TO_ANSWER_S = 0.5
 
 
 class Tracked(ABC):
@@ -20,6 +23,7 @@ class Tracked(ABC):
         self._last_error: str | None = None
         self._killed_for: str | None = None
         self._ready_at: float | None = None
+        self._cpu_when_missed_s: float | None = None
 
     @property
     @abstractmethod
@@ -53,12 +57,25 @@ class Tracked(ABC):
             self._supervision = tasks.create_task(self._supervise())
 
     def mark_ready(self) -> None:
-        self.absent_checks = 0
+        self.absent_checks, self._cpu_when_missed_s = 0, None
         if self.state != "ready":
             self._ready_at = time.monotonic()
             self._become("ready")
 
+    def is_starved(self) -> bool:
+        """Whether it waits for a core, and has had too little of one to answer. Only Linux tells of each thread."""
+        if sys.platform == "linux" and (pid := self.pid):
+            with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                used_s = sum(process.cpu_times()[:2])
+                if self._cpu_when_missed_s is None:
+                    self._cpu_when_missed_s = used_s
+                states = (psutil.Process(thread.id).status() for thread in process.threads())
+                return used_s - self._cpu_when_missed_s < _CPU_TO_ANSWER_S and psutil.STATUS_RUNNING in states
+        return False
+
     def _begin_run(self, at: float) -> None:
+        self._cpu_when_missed_s = None
         self.started_at, self.absent_checks, self._ready_at, self._killed_for = at, 0, None, None
 
     def _become(self, state: State) -> None:

@@ -180,7 +180,7 @@ def down(arguments: list[str]) -> int:
     raise BusError(Code.DEADLINE, "The launcher does not answer. End its process, and the others will follow.")
 
 
-async def _status_of(bus: Client) -> api.SystemStatus:
+async def status_of(bus: Client) -> api.SystemStatus:
     with suppress(BusError):
         return await bus.call(api.LIST_ACTORS, Empty(), timeout_s=2)
     # Without a launcher, only the hub knows who is there.
@@ -193,7 +193,7 @@ async def _status_of(bus: Client) -> api.SystemStatus:
 def status(arguments: list[str]) -> int:
     async def ask() -> api.SystemStatus:
         async with running_system(options.config) as bus:
-            return await _status_of(bus)
+            return await status_of(bus)
 
     parser = parser_for("status")
     parser.add_argument("--json", action="store_true")

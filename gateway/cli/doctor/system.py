@@ -16,7 +16,7 @@ from bus import BusError, Client, Empty, Role
 from bus.connection import HUB
 from bus.loop import run
 from gateway.cli.doctor.finding import Findings, as_warning, ok, problem, problem_in, typed, warning
-from gateway.cli.system import _status_of as status_of
+from gateway.cli.system import status_of
 from gateway.ports import Port, ports_of
 
 _ANSWER_S = 3

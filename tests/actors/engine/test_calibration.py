@@ -55,3 +55,10 @@ def test_a_damaged_file_never_gives_an_id_that_could_break_a_line(cut, noise, re
     with suppress(BusError):
         ids = [axis.id for axis in parse_ini(INI[:cut] + noise + INI[resume:]).axes.values() if axis.id]
         assert len(ids) == len(set(ids)) and all(len(id) == 2 and id.isascii() and id.isalnum() for id in ids)
+
+
+def test_a_file_that_is_too_large_is_not_read_in_part(tmp_path):
+    file = tmp_path / "restim.ini"
+    file.write_text("[device_configuration]\n" + "\n" * (1 << 20) + "[funscript_configuration]\n")
+    calibration, fault = read_ini(file)
+    assert calibration is None and "is over 1 MiB" in fault

@@ -2,9 +2,13 @@ import json
 import os
 import signal
 import socket
+import subprocess
+import sys
 
+import psutil
 import pytest
 
+from actors.launcher.outsider import Outsider
 from tests.support.system import System, free_port, is_alive, wait_for
 
 
@@ -149,3 +153,25 @@ def test_an_outside_supervisor_may_start_the_processes_in_any_order(tmp_path):
         for process in started:
             process.terminate()
     assert [process.wait(10) for process in started] == [0, 0, 0]
+
+
+def test_the_settings_are_shown_without_the_login_in_an_address(tmp_path):
+    with System(tmp_path, {"agent": {"ollama_url": f"http://me:hush@127.0.0.1:{(port := free_port())}"}}) as system:
+        assert system.http.get("/api/config").json()["agent"]["ollama_url"] == f"http://127.0.0.1:{port}"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of each thread")
+def test_a_silent_process_is_spared_only_while_it_wants_a_core_and_has_had_little():
+    script = "import threading; input(); threading.Thread(target=exec, args=['while 1: pass']).start()"
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, bufsize=0) as process:
+        try:
+            watched = Outsider("silent", None)
+            watched._process = psutil.Process(process.pid)
+            wait_for(lambda: not watched.is_starved())  # Blocked.
+            watched._begin_run(0)
+            process.stdin.write(b"\n")
+            wait_for(watched.is_starved)
+            wait_for(lambda: sum(watched._process.cpu_times()[:2]) > 1)
+            assert not watched.is_starved()  # Spinning.
+        finally:
+            process.kill()
