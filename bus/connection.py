@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 import zmq
 from zmq.utils import z85
 
-from bus.declare import Effect
+from bus.effects import Effect
 from bus.errors import BusError, Code
 
 FILE_VERSION = 1
@@ -62,10 +62,12 @@ class ConnectionFile:
         return dict(self._read()["addresses"]) if self.exists() else {}
 
     def set_address(self, name: str, address: str | None) -> None:
-        with self._editing() as content:
-            if address is None:
+        """A process must be able to restart and to leave on a full disk."""
+        if address is None:
+            with suppress(OSError), self._editing() as content:  # What stays is no more than a crash leaves.
                 content["addresses"].pop(name, None)
-            else:
+        elif self.addresses().get(name) != address:
+            with self._editing() as content:
                 content["addresses"][name] = address
 
     def secure_server(self, socket: zmq.Socket[bytes]) -> None:
@@ -108,11 +110,16 @@ class ConnectionFile:
                 content = {"version": FILE_VERSION, "addresses": {}, "server": _key_pair(), "keys": keys}
             yield content
             # A temporary file is born readable by its owner alone.
-            with tempfile.NamedTemporaryFile("w", dir=self.path.parent, delete=False) as draft:
-                json.dump(content, draft, indent=2)
-                draft.flush()
-                os.fsync(draft.fileno())
-            os.replace(draft.name, self.path)
+            descriptor, draft = tempfile.mkstemp(dir=self.path.parent)
+            try:
+                with open(descriptor, "w", encoding="utf-8") as file:
+                    json.dump(content, file, indent=2)
+                    file.flush()
+                    os.fsync(descriptor)
+                os.replace(draft, self.path)
+            except OSError:
+                os.unlink(draft)
+                raise
 
 
 @dataclass(frozen=True)
