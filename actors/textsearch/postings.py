@@ -10,7 +10,8 @@ The caller owns the connection and its transactions.
 
 import sqlite3
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -18,6 +19,7 @@ from zlib import crc32
 FORMAT = 1
 PLACE_BITS = 16
 SEGMENT_CAPACITY = 1 << PLACE_BITS
+_MOST_PAIRS = 8  # of a phrase; more rule out next to nothing
 # A code is 1 + (index into COUNTS) * len(LENGTHS) + (index into LENGTHS); 0 stands for "absent".
 COUNTS = (1, 2, 3, 4, 5, 6, 8, 11, 16, 28)
 LENGTHS = tuple(12 * 1.25**step for step in range(25))
@@ -139,15 +141,22 @@ def pair_slot(left: Any, right: Any) -> tuple[Any, Any]:
     return mixed, 1 << (spread >> 3) | 1 << (spread & 7)
 
 
-def neighbour_test(db: sqlite3.Connection, pairs: Iterable[tuple[str, str]]) -> Callable[[int], bool]:
-    """A test of a document that is false only if one of the pairs of terms is nowhere side by side in it."""
-    slots = [pair_slot(crc32(left.encode()), crc32(right.encode())) for left, right in pairs]
+@cache
+def _bytes_with(bits: int) -> bytes:
+    return bytes(byte for byte in range(256) if byte & bits == bits)
 
-    def may_hold(document: int) -> bool:
-        (held,) = db.execute("SELECT filter FROM neighbours WHERE id = ?", (document,)).fetchone()
-        return bool(held) and all(held[slot % len(held)] & bits == bits for slot, bits in slots)
 
-    return may_hold if slots else lambda document: True
+def with_neighbours(db: sqlite3.Connection, pairs: Sequence[tuple[str, str]], ids: Iterable[int]) -> set[int]:
+    """The documents, less most of those in which one of the pairs of terms is nowhere side by side."""
+    if not pairs:
+        return set(ids)
+    slots = [pair_slot(crc32(left.encode()), crc32(right.encode())) for left, right in pairs[:_MOST_PAIRS]]
+    tests = " AND ".join(["instr(?, substr(filter, ? % length(filter) + 1, 1))"] * len(slots))
+    rows = db.execute(
+        f"SELECT value FROM json_each(?) CROSS JOIN neighbours ON neighbours.id = value WHERE {tests}",
+        [str(sorted(ids)), *(each for slot, bits in slots for each in (_bytes_with(bits), slot))],
+    )
+    return {document for (document,) in rows}
 
 
 def segments_to_rebuild(segments: Iterable[Segment], full_length: int) -> list[int]:

@@ -1,9 +1,10 @@
 """Answers a parsed query from the stored postings."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
-from itertools import filterfalse, islice, pairwise
+from functools import cache, cached_property, partial
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from actors.textsearch import ranking, spelling
@@ -11,10 +12,10 @@ from actors.textsearch.postings import (
     PLACE_BITS,
     SEGMENT_CAPACITY,
     Postings,
-    neighbour_test,
     read_postings,
     read_segments,
     read_shelf,
+    with_neighbours,
 )
 from actors.textsearch.query import Query
 from actors.textsearch.stemmer import stem
@@ -22,6 +23,7 @@ from actors.textsearch.words import fold, is_unspaced, phrase_pattern, query_ter
 
 MOST_TERMS = 48  # of a longer query, the rarest count
 MOST_FALLBACKS = 6  # words of one query
+_FIRST_BATCH, _LARGEST_BATCH = 16, 2048
 Hit = tuple[int, float]  # a document's id and its BM25 score
 Masks = dict[int, int]  # a set of documents, as a mask for each segment
 
@@ -29,6 +31,20 @@ Masks = dict[int, int]  # a set of documents, as a mask for each segment
 class _Term(NamedTuple):
     postings: dict[int, Postings]
     frequency: int
+
+
+class _Phrase:
+    def __init__(self, words: list[str]) -> None:
+        self._words = words
+        # Unspaced runs are filed as pairs already, and not in the order of the text.
+        self.pairs = [(stem(a), stem(b)) for a, b in pairwise(words) if not (is_unspaced(a) or is_unspaced(b))]
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:  # compiling takes as long as a whole search
+        return phrase_pattern(self._words)
+
+    def is_in(self, folded: str) -> bool:
+        return bool(self._pattern.search(folded))
 
 
 class StandIn(NamedTuple):
@@ -158,20 +174,22 @@ class Searcher:
         return masks
 
     def _verified(self, query: Query, hits: Iterable[Hit]) -> Iterator[Hit]:
-        wanted = [self._phrase_test(phrase) for phrase in query.phrases]
-        unwanted = [self._phrase_test(phrase) for phrase in query.excluded if len(_terms_of(phrase)) > 1]
-        for test in wanted:
-            hits = filter(test, hits)
-        for test in unwanted:
-            hits = filterfalse(test, hits)
-        return iter(hits)
-
-    def _phrase_test(self, phrase: list[str]) -> Callable[[Hit], bool]:
-        # Unspaced runs are filed as pairs already, and not in the order of the text.
-        pairs = [pair for pair in pairwise(phrase) if not any(map(is_unspaced, pair))]
-        may_hold = neighbour_test(self._db, [(stem(left), stem(right)) for left, right in pairs])
-        pattern = cache(partial(phrase_pattern, phrase))  # compiling takes as long as a whole search
-        return lambda hit: may_hold(hit[0]) and bool(pattern().search(fold(self._text_of(hit[0]))))
+        """In growing batches: a rare phrase of common words has thousands of candidates, and a common one needs few."""
+        wanted = list(map(_Phrase, query.phrases))
+        unwanted = [_Phrase(phrase) for phrase in query.excluded if len(_terms_of(phrase)) > 1]
+        remaining, size = iter(hits), _FIRST_BATCH
+        if not (wanted or unwanted):
+            yield from remaining
+        while batch := dict(islice(remaining, size)):
+            likely, size = set(batch), min(2 * size, _LARGEST_BATCH)
+            for phrase in wanted:
+                likely = with_neighbours(self._db, phrase.pairs, likely)
+            suspects = [(phrase, with_neighbours(self._db, phrase.pairs, likely)) for phrase in unwanted]
+            for document in filter(likely.__contains__, batch):
+                barred = [phrase for phrase, may_hold in suspects if document in may_hold]
+                text = fold(self._text_of(document)) if wanted or barred else ""
+                if all(each.is_in(text) for each in wanted) and not any(each.is_in(text) for each in barred):
+                    yield document, batch[document]
 
     def _ranked(self, terms: Sequence[_Term], masks: Masks | None) -> Iterator[Hit]:
         terms = sorted(terms, key=lambda term: term.frequency)[:MOST_TERMS]
