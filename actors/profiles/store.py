@@ -40,8 +40,8 @@ def _read(path: Path, text: str) -> _Saved:
         raise FileFault(path, document.line_of(["format"]), f"format: {cause}")
     unknown = sorted(given.keys() - Profile.model_fields.keys())
     for key in unknown:
-        cause = f"{key} is ignored. {advice_on(key, Profile.model_fields)}"
-        log.warning("a profile has an unknown key", fault=str(FileFault(path, document.line_of([key]), cause)))
+        advice = advice_on(key, Profile.model_fields)  # Not the key: a mis-indented memory becomes one.
+        log.warning("a profile has an unknown key", file=str(path), line=document.line_of([key]), advice=advice)
     if isinstance(given.get("tags"), dict):
         given["tags"] = {key: value for key, value in given["tags"].items() if value is not None}
     changed = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
