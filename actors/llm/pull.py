@@ -11,8 +11,6 @@ from typing import Any
 
 import huggingface_hub as hub
 from filelock import FileLock
-from huggingface_hub.file_download import http_get
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from actors.files import write_atomically
 from actors.llm import catalog, choice
@@ -103,6 +101,9 @@ def _convert(repository: str, target: Path, onlooker: Onlooker) -> Path:
 
 def _download(repository: str, files: list[str], folder: Path, onlooker: Onlooker) -> None:
     """`hf_hub_download` neither resumes after an interruption nor checks a hash, so we use the call below it."""
+    from huggingface_hub.file_download import http_get  # Slow to import, and a listing downloads nothing.
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
     missing = [file for file in files if not (folder / PurePosixPath(file).name).exists()]
     facts = {file: hub.get_hf_file_metadata(hub.hf_hub_url(repository, file)) for file in missing}
     onlooker.ask(repository, sum(fact.size or 0 for fact in facts.values()))

@@ -65,7 +65,7 @@ def _change(
 
 
 def _table(header: Sequence[str], rows: Iterable[Iterable[object]], if_none: str) -> int:
-    cells = [[_CONTROL.sub(" ", str(cell)) for cell in row] for row in rows]
+    cells = [[text if text.isprintable() else _CONTROL.sub(" ", text) for text in map(str, row)] for row in rows]
     if not cells:
         print(if_none)
         return 0
