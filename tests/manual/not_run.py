@@ -2,6 +2,7 @@
 
 NOT_RUN = {
     r"(\w+=\S+ )*(pip|pipx|uv|npm) ": "It installs packages.",
+    r"node ": "It needs npm packages. tests/deploy/test_node.py runs it.",
     r"make ": "It installs packages, and `make test` would run this suite inside itself.",
     r"sudo ": "It changes the machine.",
     r"(systemctl|journalctl|loginctl|launchctl) ": "It acts on the machine's own service manager.",
