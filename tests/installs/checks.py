@@ -30,8 +30,8 @@ class Installed:
         assert "Traceback" not in done.stderr and "Warning" not in done.stderr, done.stderr
         return done.stdout
 
-    def check_tour(self, *, llama):
-        if llama:
+    def check_tour(self, *, llama, download=False):
+        if llama and not download:
             os.symlink(tiny_model().parent, self.home / "models")
         tour = self.run("synapse", "demo", "--check")
         assert ("the model summarised" in tour, "Left out: the language model" in tour) == (llama, not llama), tour

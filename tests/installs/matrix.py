@@ -84,7 +84,7 @@ def try_out(case, clone, sources, folder, wheels):
     run(*install, env=env, cwd=clone if case.tool == "lowest" else folder)
     installed = Installed(where, folder / "user", clone)
     assert "serve" in installed.run("brain", "--help")
-    installed.check_tour(llama="llama" in case.extras)
+    installed.check_tour(llama="llama" in case.extras, download=case.tool == "lowest")
     installed.check_page_and_patterns()
     if not case.extras:
         run(*shlex.split(installed.command_that_adds_llama()), env=env, cwd=folder)
