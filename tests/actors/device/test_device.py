@@ -192,3 +192,24 @@ def test_two_instances_share_a_level_but_not_a_pattern_and_both_stop(tmp_path):
             assert [each["restim_stopped"] for each in post(system, "/emergency-stop")["instances"]] == [True, True]
             turn_on(system)
         assert first.volume() == 0 and not first.model.playing  # An orderly shutdown stops Restim too.
+
+
+@pytest.fixture
+def stalled_imports(system, tmp_path, monkeypatch):
+    """Commands get a pydantic that does not finish loading."""
+    (tmp_path / "pydantic.py").write_text("import time\ntime.sleep(40)")
+    monkeypatch.setitem(system.env, "PYTHONPATH", str(tmp_path))
+
+
+def test_promise_6_the_command_stops_before_it_has_loaded_what_its_report_needs(system, stalled_imports):
+    turn_on(system)
+    with system.spawn("estop") as command:
+        try:
+            wait_for(lambda: not (state(system)["armed"] or system.restim.model.playing or system.restim.volume()))
+            assert command.poll() is None
+        finally:
+            command.kill()
+
+
+def test_a_call_from_the_command_line_waits_for_no_declaration(system, stalled_imports):
+    assert system.call("get_status")["status"] == "ok"
