@@ -44,7 +44,7 @@ class Rest:
         if self._derived_from is not self._switchboard.specs:
             self._derive()
         allowed: set[str] = set()
-        for route in self._routes:
+        for route in [route for route in self._routes if route.path_regex.match(scope["path"])]:
             match, found = route.matches(scope)
             if match is Match.FULL:
                 response = await route.endpoint(Request({**scope, **found}, receive))
