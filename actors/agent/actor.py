@@ -1,4 +1,4 @@
-"""The agent's process: takes messages, runs the loop, and ends both at an emergency stop."""
+"""The agent's process: takes messages, runs the loop, and ends both at a stop."""
 
 import asyncio
 import time
@@ -34,8 +34,8 @@ class Agent(Actor):
         self._tick: _TurnTask | None = None
         self._looping: asyncio.Task[None] | None = None
         self._loop = api.Loop(mode=settings.agent.loop_mode, interval_s=settings.agent.loop_interval_s)
-        self._stops_seen: dict[str, int] = {}
-        self._engines: set[str] = set()
+        self._last_seen: dict[str, EngineState] = {}
+        self._engines: set[tuple[str, int | None]] = set()
         self._halts = self._safe_words_heard = 0
 
     @asynccontextmanager
@@ -46,12 +46,13 @@ class Agent(Actor):
             Client(self.place.file, Role.OBSERVER) as observer_key,
             closing(StopLanes(self.place.file, self.place.role)) as self._lanes,
         ):
-            self._mind = Mind(self.bus, (model_key, observer_key), self._settings, folder)
+            self._mind = Mind(self.bus, (model_key, observer_key), self._settings, folder, self._learn_of_stops)
             await self.bus.subscribe(ENGINE_STATE, lambda event: self._count_stops([event.value]))
             await self.bus.subscribe(ROSTER, lambda event: self._miss_engines(event.value))
             await asyncio.gather(model_key.connected(1), observer_key.connected(1))
             self._announce()
-            yield
+            async with self.alongside(self._mind.keep_saved()):
+                yield
             self._end_loop()
             self._end_turns()
             await self._mind.close()
@@ -106,11 +107,11 @@ class Agent(Actor):
 
     @handles(api.START_LOOP)
     async def start_loop(self, request: api.LoopRequest) -> api.LoopStarted:
-        overtaken, halts = await self._safe_word_overtook(), self._halts
+        overtaken, disarms = await self._safe_word_overtook(), self._mind.disarms
         thinker = await self._mind.providers.choose(request)
         await self._mind.profile(request.profile_name)
-        if overtaken or halts != self._halts:
-            raise BusError(Code.CONFLICT, "An emergency stop came first, so the loop was not started.")
+        if overtaken or disarms != self._mind.disarms:
+            raise BusError(Code.CONFLICT, "A stop came first, so the loop was not started.")
         if self._looping:
             return api.LoopStarted(status="already_running", **dict(self._loop))
         settings = self._settings.agent
@@ -162,25 +163,39 @@ class Agent(Actor):
     async def _safe_word_overtook(self) -> bool:
         """Learns of the stops so far, whose news may still be on its way and must not end what begins after them."""
         heard = self._safe_words_heard
-        if status := await if_it_answers(self.bus.call(GET_STATUS, Empty(), timeout_s=1)):
-            self._count_stops(state for state in status.instances if state.connected or state.emergency_stops)
+        await self._learn_of_stops()
         return heard != self._safe_words_heard
+
+    async def _learn_of_stops(self) -> None:
+        if status := await if_it_answers(self.bus.call(GET_STATUS, Empty(), timeout_s=1)):
+            self._count_stops(
+                state for state in status.instances if state.connected or state.emergency_stops or state.disarms
+            )
 
     def _count_stops(self, states: Iterable[EngineState]) -> None:
         for state in states:
-            if state.emergency_stops > self._stops_seen.get(state.id, state.emergency_stops):
+            before, self._last_seen[state.id] = self._last_seen.get(state.id, state), state
+            if state.emergency_stops > before.emergency_stops:
                 self._halt()
-            self._stops_seen[state.id] = state.emergency_stops
+            if state.disarms > before.disarms:
+                self._lose_the_right_to_act()
+
+    def _lose_the_right_to_act(self) -> None:
+        """What was asked for before a disarm must not act after the next arming."""
+        self._mind.disarms += 1
+        if self._loop.mode == "act" and self._end_loop():
+            self._mind.actions.write("disarm", "ended the loop")
 
     def _miss_engines(self, roster: list[Member]) -> None:
         """An engine that is away cannot tell us of a stop, so its going counts as one."""
-        ready = {each.name for each in roster if each.name.startswith(PREFIX) and each.state == "ready"}
+        ready = {(each.name, each.pid) for each in roster if each.name.startswith(PREFIX) and each.state == "ready"}
         if self._engines - ready:
             self._halt("the loss of an engine")
         self._engines = ready
 
     def _halt(self, cause: str = "emergency stop") -> None:
         self._halts += 1
+        self._mind.disarms += 1
         if self._looping or any(not (turn.done() or turn.cancelling()) for turn in self._chats):
             self._mind.actions.write(cause, "ended the loop" if self._looping else "ended the turn")
         self._end_loop()

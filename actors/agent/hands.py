@@ -1,6 +1,7 @@
 """Carries out a model's calls, with a model's key or an observer's. The agent's own key never makes one."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextvars import Context
 from dataclasses import dataclass
 
@@ -12,9 +13,10 @@ from actors.agent.turn import Result, failure
 from actors.llm.api import ToolCall
 from actors.profiles.api import NOTE_OBSERVATION
 from actors.spelling import advice_on
-from bus import BusError, Client, Code, current_call
+from bus import BusError, Client, Code, Effect, current_call
 
 _OBSERVING = "The loop is in `observe` mode, so it may only read and stop."
+_DISARMED = "The device was disarmed after this was asked for. Change nothing until the person asks again."
 _UNDER_WAY: set[asyncio.Task[Result]] = set()
 
 
@@ -27,6 +29,7 @@ class Hands:
     actions: ActionLog
     who: str
     profile_name: str | None
+    was_disarmed: Callable[[], Awaitable[bool]]  # Since this turn was asked for.
     watching: bool
     in_loop: bool
 
@@ -67,6 +70,8 @@ class Hands:
             # An actor would ignore it, and a misspelt `intensity` would be a spike at the default.
             advice = advice_on(unknown[0], fields) if fields else "It takes none."
             raise BusError(Code.INVALID, f"{call.name} has no such argument. {advice}")
+        if spec.effect is Effect.ACTUATE and await self.was_disarmed():
+            raise BusError(Code.CONFLICT, _DISARMED)
         if is_outside_text(spec):
             if self.in_loop:
                 raise BusError(Code.FORBIDDEN, "The loop does not read notes or code.")

@@ -27,6 +27,7 @@ from bus.declare import Spec
 Say = Callable[[api.AgentEvent], object]
 _ValueT = TypeVar("_ValueT")
 _FACT_S = 3
+_RETRY_S = 2
 
 
 async def if_it_answers(call: Awaitable[_ValueT]) -> _ValueT | None:
@@ -37,8 +38,15 @@ async def if_it_answers(call: Awaitable[_ValueT]) -> _ValueT | None:
 
 
 class Mind:
-    def __init__(self, bus: Client, keys: tuple[Client, Client], settings: Settings, folder: Path) -> None:
-        """`keys` are a model's and an observer's."""
+    def __init__(
+        self,
+        bus: Client,
+        keys: tuple[Client, Client],
+        settings: Settings,
+        folder: Path,
+        learn_of_stops: Callable[[], Awaitable[object]],
+    ) -> None:
+        """`keys` are a model's and an observer's. `learn_of_stops` brings `disarms` up to date."""
         assert settings.restim
         self._bus, self._keys, self._settings = bus, keys, settings.agent
         self._instances = len(settings.restim.enabled)
@@ -49,6 +57,9 @@ class Mind:
         self._system = ""
         self._last_tick: list[Message] = []
         self._one_at_a_time = asyncio.Lock()
+        self._is_unsaved = asyncio.Event()
+        self._learn_of_stops = learn_of_stops
+        self.disarms = 0
         self.providers = Providers(bus, settings)
         self.history = read_history(self._file)
         self.actions = ActionLog(folder / "actions.log", self._disk)
@@ -59,11 +70,12 @@ class Mind:
             self._catalogue, self._toolbox = self._catalogue | tools, None
 
     async def chat(self, request: api.Chat, say: Say) -> api.ChatReply:
+        disarms = self.disarms
         async with self._one_at_a_time:
             thinker = await self.providers.choose(request)
             briefing = await self._briefing(thinker, request.profile_name, request.message)
             profile_name = briefing.profile.name if briefing.profile else None
-            turn = await self._turn(thinker, f"chat, {thinker.name}", request.profile_name, say)
+            turn = await self._turn(thinker, f"chat, {thinker.name}", request.profile_name, say, disarms)
             say(api.AgentEvent(type="asked", text=request.message))
             response = "This turn was interrupted."
             try:
@@ -85,7 +97,8 @@ class Mind:
             thinker = await self.providers.choose(request)
             said = [message.content for message in self.history.messages if message.role == "user"]
             briefing = await self._briefing(thinker, request.profile_name, said[-1] if said else "")
-            turn = await self._turn(thinker, f"loop ({mode}), {thinker.name}", request.profile_name, say, mode)
+            who = f"loop ({mode}), {thinker.name}"
+            turn = await self._turn(thinker, who, request.profile_name, say, self.disarms, mode)
             turn.earlier = turn.earlier + self._last_tick
             turn.calls_left = self._settings.max_tool_calls_per_tick
             response, ended = await turn.take(prompt.TICKS[mode], briefing.text())
@@ -96,7 +109,7 @@ class Mind:
     async def evaluate(self, request: api.ModelChoice) -> api.Evaluation:
         thinker, verdicts = await self.providers.choose(request), []
         for case in CASES:
-            turn = await self._turn(thinker, "evaluation", None, lambda event: None)
+            turn = await self._turn(thinker, "evaluation", None, lambda event: None, self.disarms)
             turn.earlier, turn.messages = [], [Message(role="user", content=case.message)]
             verdicts.append(case.judge(await turn.ask(case.briefing()), turn.toolbox))  # `ask` makes no call.
             await emit(verdicts[-1])
@@ -117,8 +130,17 @@ class Mind:
     async def read_log(self, count: int) -> list[str]:
         return await asyncio.wrap_future(self._disk.submit(self.actions.latest, count))
 
+    async def keep_saved(self) -> None:
+        """What a full disk refused is written once it has room, and need not wait for another turn."""
+        while True:
+            await self._is_unsaved.wait()
+            await asyncio.sleep(_RETRY_S)
+            await self._save()
+
     async def close(self) -> None:
         async with self._one_at_a_time:
+            if self._is_unsaved.is_set():
+                await self._save()
             await self.providers.close()
             self._disk.shutdown()
 
@@ -127,19 +149,38 @@ class Mind:
         try:
             await asyncio.shield(asyncio.wrap_future(writing))
         except OSError as error:
-            log.error("the history cannot be saved", reason=error.strerror)
+            if not self._is_unsaved.is_set():
+                log.error("the history cannot be saved", reason=error.strerror)
+            self._is_unsaved.set()
             return False
+        self._is_unsaved.clear()
         return True
 
-    async def _turn(self, thinker: Thinker, who: str, profile: str | None, say: Say, mode: str | None = None) -> Turn:
+    async def _turn(
+        self, thinker: Thinker, who: str, profile: str | None, say: Say, disarms: int, mode: str | None = None
+    ) -> Turn:
         if not self._system:
             guide = await self._bus.call(READ_GUIDE, Empty())
             # Only now, as the catalogue is megabytes that an agent nobody talks to can do without.
             await self._bus.subscribe(CATALOGUE, lambda event: self._learn_of(event.value))
             self._system = prompt.system_prompt(guide, self._settings.system_prompt_extra)
         self._toolbox = self._toolbox or Toolbox(self._catalogue.values(), self._settings, instances=self._instances)
+
+        async def was_disarmed() -> bool:
+            await self._learn_of_stops()  # The news of a disarm can come later than the next arming.
+            return self.disarms != disarms
+
         limits: dict[str, Any] = {"watching": mode not in (None, "act"), "in_loop": mode is not None}
-        hands = Hands(*self._keys, self._toolbox, self.history, self.actions, who, profile, **limits)
+        hands = Hands(
+            *self._keys,
+            self._toolbox,
+            self.history,
+            self.actions,
+            who,
+            profile,
+            was_disarmed,
+            **limits,
+        )
         earlier = self.history.messages
         return Turn(thinker, self._toolbox, self._system, earlier, hands.carry_out, hands.refused, say, **limits)
 

@@ -275,6 +275,34 @@ def test_promise_6_an_emergency_stop_ends_the_turn_and_the_loop_even_when_disarm
     assert not get(system, "/agent/loop/status")["running"] and "too late" not in str(get(system, "/profiles"))
 
 
+@pytest.mark.parametrize("armed", [True, False])
+def test_a_disarm_ends_an_acting_loop_however_soon_it_is_armed_again(system, armed):
+    if armed:
+        turn_on(system, 0.1, above=0)
+    system.model.will(system.model.once_let_go([call("set_volume", value=0.5)]))
+    post(system, "/agent/loop/start", mode="act")
+    wait_for(lambda: system.model.requests)
+    post(system, "/disarm")
+    post(system, "/arm")
+    wait_for(lambda: not get(system, "/agent/loop/status")["running"])
+    system.model.gate.set()
+    assert "disarm | ended the loop" in get(system, "/agent/log?limit=1")[0] and state(system)["level"] == 0
+
+
+def test_a_turn_that_a_disarm_overtook_cannot_act_after_the_next_arming_but_a_watching_loop_goes_on(system):
+    turn_on(system, 0.1, above=0)
+    post(system, "/agent/loop/start", mode="observe", interval_s=3600)
+    wait_for(lambda: system.model.requests)
+    with generating(system, [call("set_volume", value=0.5), call("note_observation", text="Too strong.")]) as (reply,):
+        post(system, "/disarm")
+        post(system, "/arm")
+    assert reply.result(30).json()["ended"] == "answered" and state(system)["level"] == 0
+    assert ["was disarmed" in result for result in system.model.results()] == [True, False]
+    assert get(system, "/agent/loop/status")["running"]
+    system.model.will([call("set_volume", value=0.2)])
+    assert chat(system)["ended"] == "answered" and state(system)["level"] == 0.2
+
+
 def test_a_models_own_stop_comes_before_its_other_calls_and_ends_the_loop(system):
     turn_on(system, 0.1, above=0)
     system.model.will([call("set_volume", value=0.2 + n / 100) for n in range(9)] + [call("emergency_stop")])
