@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import errno
 import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -20,6 +21,8 @@ from actors.settings.model import Settings
 from bus import Actor, BusError, Code, Empty, Place, emit, handles, log
 
 _SLOW_S = 2  # The engine refuses a command that was asked for long ago.
+_RETRY_S = 2
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _PIECE_BYTES = 48 << 10
 _NEVER = datetime.fromtimestamp(0, UTC)
 
@@ -29,7 +32,7 @@ def _file_faults() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        advice = "Check its permissions and the free space. An unfinished recording is recovered at the next start."
+        advice = "Check its permissions and the free space. An unfinished recording is kept, and finished later."
         raise BusError(Code.UNAVAILABLE, f"{error.filename or 'A recording'}: {error.strerror}. {advice}") from None
 
 
@@ -42,15 +45,27 @@ class Recorder(Actor):
         self._os_lock = FileLock(self._folder / ".recorder.lock", timeout=0, thread_local=False)
         self._changing = asyncio.Lock()
         self._running: dict[str, Recording] = {}  # By instance.
+        self._unfinished: dict[Journal, bool] = {}  # Whether a crash ended it.
+        self._has_unfinished = asyncio.Event()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self.alongside(self._recover()):
+        self._unfinished = {Journal(path): True for path in self._folder.glob(f"*{folder.JOURNAL}")}
+        async with self.alongside(self._keep_finishing()):
             yield
-        await asyncio.gather(*map(self._finish, list(self._running)), return_exceptions=True)
+        async with self._changing:
+            await asyncio.gather(*map(self._finish, list(self._running)), return_exceptions=True)
+        await self._finish_the_rest()
 
     @handles(api.START_SESSION)
     async def start(self, request: api.StartSession) -> api.Started:
+        return await asyncio.shield(self._start(request))  # Half a start would leave a journal that nobody owns.
+
+    @handles(api.STOP_SESSION)
+    async def stop_session(self, request: api.StopSession) -> api.Session:
+        return await asyncio.shield(self._stop(request))
+
+    async def _start(self, request: api.StartSession) -> api.Started:
         instance, wanted = self._restim.one(request.instance), (request.name or "").strip()
         if not (wanted or self._auto_name):
             raise BusError(Code.REJECTED, "Give a name, since sessions.auto_name is off.")
@@ -67,8 +82,7 @@ class Recorder(Actor):
             self._running[instance] = Recording(self.bus, journal, header, request.profile_name)
         return api.Started(name=name, instance=instance)
 
-    @handles(api.STOP_SESSION)
-    async def stop_session(self, request: api.StopSession) -> api.Session:
+    async def _stop(self, request: api.StopSession) -> api.Session:
         instance = self._restim.one(request.instance)
         async with self._changing:
             if instance not in self._running:
@@ -99,6 +113,7 @@ class Recorder(Actor):
                 if self._session_of(found).recording:
                     raise BusError(Code.CONFLICT, f"{found.name} is being recorded. Stop it first.")
                 self._own_folder()
+                self._unfinished = {each: how for each, how in self._unfinished.items() if each.path != found.journal}
                 await asyncio.to_thread(found.delete)
         return api.Deleted(name=found.name)
 
@@ -169,7 +184,12 @@ class Recorder(Actor):
 
     async def _finish(self, instance: str, profile_name: str | None = None) -> api.Session:
         recording = self._running.pop(instance)
-        session = await recording.finish()
+        try:
+            session = await recording.finish()
+        except OSError:
+            self._unfinished[recording.journal] = False
+            self._has_unfinished.set()
+            raise
         count = profiles.SessionCount(
             profile_name=profile_name or recording.profile_name, duration_s=session.duration_s or 0
         )
@@ -179,12 +199,24 @@ class Recorder(Actor):
             session.error = f"It is saved, but no profile counted it. {error.message}"
         return session
 
-    async def _recover(self) -> None:
+    async def _keep_finishing(self) -> None:
+        """A disk that was full may have room later."""
+        while True:
+            await self._finish_the_rest()
+            if not self._unfinished:
+                self._has_unfinished.clear()
+                await self._has_unfinished.wait()
+            await asyncio.sleep(_RETRY_S)
+
+    async def _finish_the_rest(self) -> None:
         async with self._changing:
-            for path in self._folder.glob(f"*{folder.JOURNAL}"):
+            for journal, recovered in list(self._unfinished.items()):
                 try:
                     self._own_folder()
-                    await asyncio.to_thread(Journal(path).finish, recovered=True)
-                    log.warning("recovered a recording that a crash had ended")
+                    await asyncio.to_thread(journal.finish, recovered=recovered)
+                    log.warning("finished a recording that a crash or a full disk had left")
                 except (BusError, OSError, ValueError) as error:
-                    log.error("a recording could not be recovered", file=path.name, reason=type(error).__name__)
+                    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                        continue
+                    log.error("a recording could not be finished", file=journal.path.name, reason=type(error).__name__)
+                del self._unfinished[journal]

@@ -56,7 +56,9 @@ class Journal:
         self._unsaved.clear()
 
     def finish(self, *, recovered: bool) -> Session:
-        """Write the funscripts, then the description, and only then remove the journal."""
+        """Write the funscripts, then the description, and only then remove the journal. It can be tried again."""
+        if self._unsaved:
+            self.save()
         writers: dict[str, funscript.Writer] = {}
         files: list[str] = []
 

@@ -17,7 +17,7 @@ _IN_FLIGHT_S = 0.15  # Engines send their frames in batches of 0.1 s.
 
 class Recording:
     def __init__(self, bus: Client, journal: Journal, header: Header, profile_name: str | None) -> None:
-        self._bus, self._journal, self._header = bus, journal, header
+        self._bus, self.journal, self._header = bus, journal, header
         self.name, self.profile_name = journal.name, profile_name
         self._take, self._began = Take(), time.monotonic()
         self._stopping = asyncio.Event()
@@ -35,9 +35,8 @@ class Recording:
         )
 
     async def finish(self) -> Session:
-        """Goes on to its end even if the caller leaves."""
         self._stopping.set()
-        return await asyncio.shield(self._task)
+        return await self._task
 
     def _now(self) -> int:
         return round((time.monotonic() - self._began) * 1000)
@@ -57,14 +56,13 @@ class Recording:
                 await asyncio.wait_for(self._stopping.wait(), _SAVE_EVERY_S)
         await asyncio.sleep(_IN_FLIGHT_S)
         self._bus.unsubscribe(subscription)
-        self._journal.note(self._now(), self._take)
-        await asyncio.to_thread(self._journal.save)
-        return await asyncio.to_thread(self._journal.finish, recovered=False)
+        self.journal.note(self._now(), self._take)
+        return await asyncio.to_thread(self.journal.finish, recovered=False)
 
     async def _save(self) -> None:
-        self._journal.note(self._now(), self._take)
+        self.journal.note(self._now(), self._take)
         try:
-            await asyncio.to_thread(self._journal.save)
+            await asyncio.to_thread(self.journal.save)
             self._save_fault = None
         except OSError as error:
             if not self._save_fault:
