@@ -3,6 +3,7 @@
 import hashlib
 import sqlite3
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from actors.llm.api import Answer, Prompt
@@ -21,24 +22,34 @@ class Cache:
     """All of it can be made again, so a damaged file is replaced and a failed write is only logged."""
 
     def __init__(self, path: Path) -> None:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            self._db = self._open(path)
-        except sqlite3.DatabaseError:
-            path.unlink()
-            self._db = self._open(path)
+        self._path = path
 
-    @staticmethod
-    def _open(path: Path) -> sqlite3.Connection:
-        db = sqlite3.connect(path, isolation_level=None)
-        db.executescript(
-            f"PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA user_version = {_FORMAT};"
-            "CREATE TABLE IF NOT EXISTS answers (id INTEGER PRIMARY KEY, key BLOB UNIQUE, answer TEXT)"
-        )
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        """Opened at its first use that succeeds, so that a worker also starts on a full disk."""
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            return self._open()
+        except sqlite3.OperationalError:  # The disk's fault, not the file's.
+            raise
+        except sqlite3.DatabaseError:
+            self._path.unlink()
+            return self._open()
+
+    def _open(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self._path, isolation_level=None)
+        try:
+            db.executescript(
+                f"PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA user_version = {_FORMAT};"
+                "CREATE TABLE IF NOT EXISTS answers (id INTEGER PRIMARY KEY, key BLOB UNIQUE, answer TEXT)"
+            )
+        except sqlite3.Error:
+            db.close()  # Windows cannot delete an open file.
+            raise
         return db
 
     def get(self, key: bytes) -> Answer | None:
-        with suppress(sqlite3.Error, ValueError):
+        with suppress(sqlite3.Error, OSError, ValueError):
             for (answer,) in self._db.execute("SELECT answer FROM answers WHERE key = ?", (key,)).fetchall():
                 return Answer.model_validate_json(answer).model_copy(update={"cached": True})
         return None
@@ -47,8 +58,9 @@ class Cache:
         try:
             id = self._db.execute("REPLACE INTO answers VALUES (NULL, ?, ?)", (key, answer.model_dump_json())).lastrowid
             self._db.execute("DELETE FROM answers WHERE id <= ? - ?", (id, _MOST_ANSWERS))
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             log.warning("answer not cached", reason=str(error))
 
     def close(self) -> None:
-        self._db.close()
+        if db := vars(self).pop("_db", None):
+            db.close()

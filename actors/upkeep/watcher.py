@@ -2,6 +2,7 @@
 
 import os
 import select
+import shutil
 import sys
 import threading
 import time
@@ -26,6 +27,7 @@ _TICK = 1.0
 _KEEP_WORKER = 20.0
 _RESCAN = 600.0  # for what raises no event, such as another machine's edit on a network drive
 _RETRY = 5.0
+_SOME_ROOM = 1 << 20
 _MOST_TOUCHED = 100  # beyond this a whole scan is as quick, and events may have been dropped
 _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent, events.FileModifiedEvent, events.FileDeletedEvent, events.FileMovedEvent,
@@ -68,6 +70,7 @@ class Watcher(events.FileSystemEventHandler, ABC):
         self._identity: str | None = None
         self._trouble, self._backoff = "", _RETRY
         self._next_scan = self._last_job = 0.0
+        self._room_at_failure: int | None = None  # Of the last update, if it failed.
 
     @abstractmethod
     def place_of(self, path: str, event: events.FileSystemEvent) -> str | None:
@@ -103,8 +106,9 @@ class Watcher(events.FileSystemEventHandler, ABC):
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         for name in filter(None, (event.src_path, event.dest_path)):
-            path = os.path.relpath(os.fsdecode(name), self._root).replace(os.sep, "/")
-            if (place := "" if path == "." else self.place_of(path, event)) is None:
+            # By count, since macOS reports the root in the disk's own case and Unicode form.
+            path = "/".join(Path(os.fsdecode(name)).parts[len(self._root.parts) :])
+            if (place := self.place_of(path, event) if path else "") is None:
                 continue
             with self._mutex:
                 self._touched.add(place if len(self._touched) < _MOST_TOUCHED else "")
@@ -127,6 +131,9 @@ class Watcher(events.FileSystemEventHandler, ABC):
         if here != self._identity or mounts_changed or deaf or time.monotonic() >= self._next_scan:
             self._identity, self._next_scan = here, time.monotonic() + _RESCAN
             touched.add("")
+        # What the failed update was to look at is still to be done, and need not wait once the disk has room.
+        if self._room_at_failure is not None and (touched or self._room() > 2 * self._room_at_failure + _SOME_ROOM):
+            touched.add("")
         if not touched:
             if time.monotonic() > self._last_job + _KEEP_WORKER:
                 self._dismiss_worker()
@@ -140,13 +147,19 @@ class Watcher(events.FileSystemEventHandler, ABC):
             if not self._stopping.is_set():
                 self.update(worker, None if "" in touched else touched)
                 self._trouble = self._trouble if self._observer is None else ""
-                self._backoff = _RETRY
+                self._backoff, self._room_at_failure = _RETRY, None
         except Trouble as error:
+            self._room_at_failure = self._room()
             self._dismiss_worker()
             self._next_scan = time.monotonic() + self._backoff
             self._backoff = min(2 * self._backoff, _RESCAN)
             self._complain(error)
         self._last_job = time.monotonic()
+
+    def _room(self) -> int:
+        with suppress(OSError):
+            return shutil.disk_usage(self._database.parent).free
+        return 0
 
     def _watch(self) -> None:
         self._unwatch()

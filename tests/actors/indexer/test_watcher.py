@@ -110,3 +110,19 @@ def test_a_second_watcher_waits_and_takes_over(tmp_path):
         assert "Waiting to take over" in str(news[0])
         notes.write({"a.md": "apricot"})
         finds(notes, "apricot", "a.md")
+
+
+def test_a_save_that_could_not_be_indexed_is_taken_up_with_the_next(tmp_path, monkeypatch):
+    def fail_once(watcher, worker, touched):
+        monkeypatch.setattr(Watcher, "update", update)
+        raise NotesError("The disk is full.")
+
+    notes, update = Notebook(tmp_path, {"a.md": "apple", "b.md": "banana"}), Watcher.update
+    monkeypatch.setattr("actors.upkeep.watcher._RETRY", 600)
+    with watching(notes) as news:
+        monkeypatch.setattr(Watcher, "update", fail_once)
+        notes.write({"a.md": "apricot"})
+        wait_for(lambda: any(isinstance(each, NotesError) for each in news))
+        notes.write({"b.md": "blueberry"})
+        finds(notes, "blueberry", "b.md")
+        assert notes.paths("apricot") == ["a.md"]
