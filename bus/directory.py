@@ -10,6 +10,8 @@ from bus.declare import Effect, Spec
 from bus.errors import BusError, Code
 from bus.listener import Peer
 
+_REJOINING_S = 30
+
 
 @dataclass(eq=False, slots=True)
 class Server:
@@ -25,7 +27,8 @@ class Server:
 
 
 class Directory:
-    def __init__(self) -> None:
+    def __init__(self, *, after_a_crash: bool = False) -> None:
+        self._complete_at = time.monotonic() + _REJOINING_S * after_a_crash
         self.by_name: dict[str, Server] = {}
         self.by_peer: dict[Peer, Server] = {}
         self._by_operation: dict[str, list[Server]] = {}
@@ -55,6 +58,9 @@ class Directory:
         if not servers:
             close = difflib.get_close_matches(operation, self._by_operation, 1) if to is None else []
             advice = f"Did you mean {close[0]}?" if close else "`synapse call` lists the operations."
+            if to is None and time.monotonic() < self._complete_at:  # `not_found` would pass for the actor's answer.
+                reason = f"The hub has just restarted, and no actor that serves {operation} has joined it yet."
+                raise BusError(Code.UNAVAILABLE, f"{reason} Try again shortly.")
             raise BusError(Code.NOT_FOUND, f"No running actor serves {operation}. {advice}")
         server = servers[0] if len(servers) == 1 else min(servers, key=lambda each: (each.peer.gone, each.open_calls))
         effect = server.operations[operation].effect

@@ -38,10 +38,10 @@ class Hub:
     """It listens on loopback, and `also_on` that address. A worker's names must all begin with `worker_prefix`."""
 
     def __init__(self, file: ConnectionFile, also_on: str | None = None, worker_prefix: str = "worker.") -> None:
+        self._directory = Directory(after_a_crash=HUB in file.addresses())
         self._listener = Listener(file, HUB, self._on_leave, also_on)
         self._worker_prefix = worker_prefix
         self._send = self._listener.send
-        self._directory = Directory()
         self._topics = Topics(self._send)
         self._ids = itertools.count(1)
         self._calls: dict[int, _OpenCall] = {}

@@ -143,6 +143,15 @@ async def test_an_actor_whose_loop_hangs_is_noticed_and_rejoins_when_it_wakes(ow
         assert (await client.call(ECHO, Number(value=1))).value == 1
 
 
+async def test_an_actor_that_has_not_rejoined_a_new_hub_is_unavailable_and_not_unknown(own_bus):
+    async with own_bus.client():
+        own_bus.kill("first")
+        own_bus.kill("hub")
+    own_bus.start("hub")
+    async with own_bus.client() as client:
+        assert (await error_of(client.call(ECHO, Number(value=1)))).code is Code.UNAVAILABLE
+
+
 async def test_calls_fail_while_the_hub_is_away_and_are_not_delivered_later(own_bus):
     async with own_bus.client() as client:
         own_bus.processes["hub"].send_signal(signal.SIGSTOP)
