@@ -102,7 +102,7 @@ class Device:
         return not (await self._call("agent_loop_status"))["running"]
 
     async def _soon(self, condition):
-        for _ in range(_NEWS_S * 10):
+        for _ in range(round(_NEWS_S * 10)):
             if await condition():
                 return True
             await asyncio.sleep(0.1)

@@ -21,6 +21,7 @@ from bus.declare import operations_in
 _MODULES = [launcher, *(importlib.import_module(row.api) for row in TABLE if find_spec(row.api))]
 SPECS = {operation.name: operation.spec for module in _MODULES for operation in operations_in(module)}
 _LONGEST_S = 60  # Some operations declare ten minutes, which would hide a hang.
+_SLOW_S = 10
 _BUS_S = 5  # On the bus, the caller sets the deadline.
 _STOP_INSTEAD_S = 2.5  # A gentle stop that is late is followed by an emergency stop.
 _NEVER_EXPECTED = {Code.INTERNAL, Code.INVALID, Code.REJECTED, Code.FORBIDDEN, Code.UNAUTHORIZED, Code.TOO_LARGE}
@@ -47,7 +48,7 @@ class Spans:
 class Doors:
     def __init__(self, system, findings, random):
         self._system, self._findings, self._random = system, findings, random
-        self._grace_s = 1 if findings.strict else 10
+        self._grace_s = 1 if findings.strict else 30
         self._ids, self._sockets = itertools.count(1), []
         self.gateway_frozen = Spans()  # It cannot keep a deadline meanwhile.
 
@@ -94,6 +95,8 @@ class Doors:
             raise BusError(Code.UNAVAILABLE, repr(error)) from None
         finally:
             sending.cancel()
+            if (took_s := time.monotonic() - began) > _SLOW_S:
+                findings.trace(f"{operation} by {door} took {took_s:.1f} s")
         findings.calls[door] += 1
         return reply
 

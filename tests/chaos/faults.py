@@ -45,6 +45,13 @@ _NEEDS_ROOM = ("indexer", "embed", "code", "brain")  # SQLite cannot open a data
 _LEANS_ON = {"embed": ("indexer",), "device": (ENGINE,)}
 
 
+async def pause(seconds, unless):
+    """False if the event `unless` cut it short."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(unless.wait(), seconds)
+    return not unless.is_set()
+
+
 def _dealt(random, cards):
     """At random, but each card once before any comes again."""
     while True:
@@ -57,9 +64,10 @@ class Faults:
         self._seed = seed
         self._out = {name: Spans() for name in (*VICTIMS, "launcher", "disk")}
         self.ended_by_us = set()  # Pids.
+        self.over = asyncio.Event()
         self.spared = ()  # These are only frozen briefly.
 
-    async def on_the_core(self, is_over, pause_s, first=()):
+    async def on_the_core(self, pause_s, first=()):
         """Each waits a while for output, so that there is something to silence."""
         random = randomness.Random(f"{self._seed} core")
         cards = [*itertools.product(("kill", "short freeze", "long freeze"), CORE)]
@@ -67,22 +75,22 @@ class Faults:
         for number, (fault, name) in enumerate(itertools.chain(random.sample(first, len(first)), deck)):
             await asyncio.sleep(random.uniform(0, 2 * pause_s))
             for _ in range(100):
-                if self._device.is_on or (is_over() and number >= len(first)):
+                if self._device.is_on or (self.over.is_set() and number >= len(first)):
                     break
                 await asyncio.sleep(0.05)
-            if is_over() and number >= len(first):
+            if self.over.is_set() and number >= len(first):
                 return
             await self._strike(fault, name, random.random())
 
-    async def on_the_others(self, is_over, pause_s, names):
+    async def on_the_others(self, pause_s, names):
         random = randomness.Random(f"{self._seed} {names}")
         deck = _dealt(random, [*itertools.product(("kill", "kill", "short freeze", "long freeze"), names)])
-        while await asyncio.sleep(random.uniform(0, 2 * pause_s)) or not is_over():
+        while await pause(random.uniform(0, 2 * pause_s), self.over):
             await self._strike(*next(deck), random.random())
 
-    async def on_the_disk(self, is_over, pause_s):
+    async def on_the_disk(self, pause_s):
         random = randomness.Random(f"{self._seed} disk")
-        while await asyncio.sleep(random.uniform(0.5, 1.5) * pause_s) or not is_over():
+        while await pause(random.uniform(0.5, 1.5) * pause_s, self.over):
             ends, leaving = time.monotonic() + random.uniform(0.2, 0.4) * pause_s + 2, random.choice([0, 0, 20_000])
             self._count("full disk")
             self._out["disk"].begin()

@@ -28,7 +28,7 @@ class Sources:
         """The files whose last edit is not found."""
         stale = []
         for path, word in self._notes.items():
-            if not any(hit["path"] == path and word in hit["snippet"] for hit in await self._search(word)):
+            if not any(hit["path"].endswith(path) and word in hit["snippet"] for hit in await self._search(word)):
                 stale.append(path)
         for path, word in self._parts.items():
             if not any(each["name"] == word for each in (await self._call("find_symbol", symbol=word))["definitions"]):

@@ -10,7 +10,7 @@ import psutil
 from bus import BusError
 from tests.chaos.device import Device
 from tests.chaos.doors import Doors
-from tests.chaos.faults import CORE, PATIENCE_S, VICTIMS, Faults
+from tests.chaos.faults import CORE, PATIENCE_S, VICTIMS, Faults, pause
 from tests.chaos.load import Load
 from tests.chaos.resources import Resources, judge_flatness
 from tests.chaos.safety import Silence, judge_safety
@@ -24,7 +24,8 @@ _LONG_RUN_S = 60
 
 async def settles(findings, judge, what, fault, patience_s=PATIENCE_S):
     """`fault()` must come to find nothing wrong."""
-    gives_up = time.monotonic() + patience_s
+    gives_up = time.monotonic() + (patience_s / 10 if judge in findings.violations else patience_s)
+    next_word_at = time.monotonic() + 5
     while True:
         try:
             found = await fault()
@@ -35,6 +36,9 @@ async def settles(findings, judge, what, fault, patience_s=PATIENCE_S):
         if time.monotonic() > gives_up:
             findings.violation(judge, f"{what}: {found}")
             return
+        if time.monotonic() > next_word_at:
+            next_word_at = time.monotonic() + 10
+            findings.trace(f"waiting for {what}: {found}")
         await asyncio.sleep(0.1)
 
 
@@ -108,9 +112,7 @@ class Run:
         faults, began, is_long = self._faults, time.monotonic(), seconds >= _LONG_RUN_S
         self._device.session_s = 15 if is_long else 3
         calm = asyncio.Event()
-
-        def is_over():
-            return time.monotonic() - began > seconds
+        asyncio.get_running_loop().call_later(seconds, faults.over.set)
 
         async def work(kind):
             (step, pause_s), random = self._jobs[kind], randomness.Random(f"{self._seed} {kind}")
@@ -118,8 +120,7 @@ class Run:
                 with suppress(BusError):
                     if await step() == kind:
                         self._findings.work[kind] += 1
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(calm.wait(), random.uniform(0, 2 * pause_s))
+                await pause(random.uniform(0, 2 * pause_s), calm)
 
         async def watch():
             while not calm.is_set():
@@ -131,9 +132,9 @@ class Run:
             for each in (watch(), *map(work, self._jobs)):
                 group.create_task(each)
             await asyncio.gather(
-                faults.on_the_core(is_over, 4 if is_long else 0.5, _AT_LEAST),
-                *(faults.on_the_others(is_over, 2 if is_long else 0.3, _OTHERS[half::2]) for half in (0, 1)),
-                *([faults.on_the_disk(is_over, min(40, seconds / 3))] if self._disk else []),
+                faults.on_the_core(4 if is_long else 0.5, _AT_LEAST),
+                *(faults.on_the_others(2 if is_long else 0.3, _OTHERS[half::2]) for half in (0, 1)),
+                *([faults.on_the_disk(min(40, seconds / 3))] if self._disk else []),
             )
             calm.set()
         self._device.session_s = 0

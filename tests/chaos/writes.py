@@ -51,7 +51,7 @@ class Ledger:
 
 class Patterns(Ledger):
     async def write(self, key):
-        layers = [{"axes": {"L0": {"amplitude": 0.3}}}]
+        layers = [{"axes": {"L0": {"amplitude": 0.3, "frequency": 1}}}]
         await self._call("save_pattern", pattern={"name": key, "description": key, "layers": layers})
 
     async def stored(self, keys):
@@ -142,7 +142,7 @@ class Summaries(Ledger):
                 if (await self._call("get_summary", node_id=key))["summary"]:
                     found.add(key)
             except BusError as error:
-                if error.code is not Code.NOT_FOUND:
+                if not error.message.startswith("No summary"):
                     raise
         return found
 
