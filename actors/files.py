@@ -1,25 +1,13 @@
 """Writing a file so that a crash leaves the old one or the new one, never half of either."""
 
 import os
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-_TRIES_ON_WINDOWS = 50
-
-
-def _replace(draft: str, path: Path) -> None:
-    """Windows refuses while anyone has either file open, as a watcher or a virus scanner does for a moment."""
-    for _ in range(_TRIES_ON_WINDOWS if sys.platform == "win32" else 0):
-        with suppress(PermissionError):
-            os.replace(draft, path)
-            return
-        time.sleep(0.02)
-    os.replace(draft, path)
+from bus.patience import patiently
 
 
 @contextmanager
@@ -33,7 +21,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(descriptor)
-        _replace(draft, path)
+        patiently(lambda: os.replace(draft, path))
     except BaseException:
         os.unlink(draft)
         raise

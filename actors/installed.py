@@ -1,8 +1,7 @@
 """This copy of Synapse: which it is, and how to add an extra to it. Standard library only."""
 
-import os
+import re
 import shlex
-import subprocess
 import sys
 import zlib
 from functools import cache
@@ -23,7 +22,10 @@ def build() -> str:
 
 def shell_line(*words: object) -> str:
     """A command for the user to type."""
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])
+    if sys.platform == "win32":  # Not `list2cmdline`, which leaves the > of a requirement for the shell to act on.
+        return " ".join(word if re.fullmatch(r"[\w:./\\-]+", word) else f'"{word}"' for word in map(str, words))
+    else:
+        return shlex.join(map(str, words))
 
 
 @cache

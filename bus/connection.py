@@ -15,6 +15,7 @@ from zmq.utils import z85
 
 from bus.effects import Effect
 from bus.errors import BusError, Code
+from bus.patience import patiently
 
 FILE_VERSION = 1
 HUB = "hub"
@@ -91,7 +92,7 @@ class ConnectionFile:
 
     def _read(self) -> dict[str, Any]:
         try:
-            content: dict[str, Any] = json.loads(self.path.read_bytes())
+            content: dict[str, Any] = json.loads(patiently(self.path.read_bytes))
             if content["version"] == FILE_VERSION:
                 return content
         except (ValueError, KeyError, TypeError):
@@ -116,7 +117,7 @@ class ConnectionFile:
                     json.dump(content, file, indent=2)
                     file.flush()
                     os.fsync(descriptor)
-                os.replace(draft, self.path)
+                patiently(lambda: os.replace(draft, self.path))
             except OSError:
                 os.unlink(draft)
                 raise
