@@ -237,9 +237,9 @@ def test_restim_its_ini_and_the_patterns(user, closed_port):
         assert set(restim.lines()) == {b"<connected>"}
     (user.folder / "patterns").mkdir()
     (user.folder / "patterns/mine.yaml").write_text("layers: 7")
-    assert "mine.yaml:1" in user.faults(device.files)
+    assert "mine.yaml:1" in user.faults(device.folders)
     (user.folder / "patterns/mine.yaml").unlink()
-    assert not user.faults(device.files)
+    assert not user.faults(device.folders)
 
 
 def test_sensors(user, closed_port, monkeypatch):

@@ -14,7 +14,7 @@ from gateway.cli.doctor import device, indexes, machine, models, system
 from gateway.cli.doctor.finding import Finding, Findings, checked, problem_in
 from gateway.cli.terminal import CONTROLS
 
-_OF_THE_PARTS = (indexes.notes, indexes.code, indexes.watches, models.brain, models.agent, device.files)
+_OF_THE_PARTS = (indexes.notes, indexes.code, indexes.watches, models.brain, models.agent, device.folders)
 
 
 def diagnose(config: str | None) -> Iterator[Finding]:

@@ -26,7 +26,7 @@ class _Heard(Exception):
     pass
 
 
-def files(settings: Settings) -> Findings:
+def folders(settings: Settings) -> Findings:
     if not settings.restim:
         return
     for name in ("patterns", "sessions", "profiles"):
