@@ -26,7 +26,7 @@ docs: install
 
 bench: install
 	$(PIP) install -c constraints.txt -e '.[bench]'
-	for name in bus system engine; do $(BIN)/python -m tests.benchmarks.$$name || exit 1; done
+	for name in sweep bus system engine; do $(BIN)/python -m tests.benchmarks.$$name && echo || exit 1; done
 
 installs: install
 	$(PIP) install -c constraints.txt -e '.[installs]'

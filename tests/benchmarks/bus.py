@@ -114,7 +114,7 @@ async def compare(file, grpc_address, nats_url):
     while not (await bus.last(ROSTER))[0].value:
         await asyncio.sleep(0.05)
     over_grpc = grpc.aio.insecure_channel(grpc_address).unary_unary("/bench/echo")
-    over_nats = await nats.connect(nats_url)
+    over_nats = nats_url and await nats.connect(nats_url)
 
     async def call_grpc():
         return unpack(Message, await over_grpc(pack(Message, MESSAGE), timeout=10))
@@ -123,6 +123,9 @@ async def compare(file, grpc_address, nats_url):
         return unpack(Message, (await over_nats.request("echo", pack(Message, MESSAGE), timeout=10)).data)
 
     calls = {"Synapse": lambda: bus.call(ECHO, MESSAGE), "nats-py": call_nats, "grpc.aio": call_grpc}
+    if not over_nats:
+        del calls["nats-py"]
+        print("NATS is left out. Install nats-server from Debian or conda-forge, or give --nats-server.\n")
     results = {name: [] for name in calls}
     for _ in range(ROUNDS):  # Taking turns, so that a slow spell of the machine falls on all alike.
         for name, call in calls.items():
@@ -131,23 +134,24 @@ async def compare(file, grpc_address, nats_url):
         name: [round(statistics.median(column)) for column in zip(*rows, strict=True)] for name, rows in results.items()
     }
     table(["Path", "p50 µs", "p99 µs", "Calls/s, pipelined"], [[name, *row] for name, row in medians.items()])
-    print(f"\nCalls/s against grpc.aio: {medians['Synapse'][2] / medians['grpc.aio'][2]:.1f}x")
-    print(f"p50 against nats-py: {medians['Synapse'][0] / medians['nats-py'][0]:.2f}x the time")
     bus.close()
-    await over_nats.close()
+    if over_nats:
+        await over_nats.close()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nats-server", default=shutil.which("nats-server"), help="default: the one on PATH")
-    nats_server = parser.parse_args().nats_server or parser.error("install nats-server, or give --nats-server")
+    nats_server = parser.parse_args().nats_server
     me = ("-m", "tests.benchmarks.bus", "serve")
     with ExitStack() as stack:
         file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "connection.json")
         grpc_address, nats_port = f"127.0.0.1:{free_port()}", free_port()
-        nats_url = f"nats://127.0.0.1:{nats_port}"
-        stack.enter_context(background(nats_server, "-a", "127.0.0.1", "-p", nats_port, ready=False))
-        for server in (("hub", file), ("actor", file), ("grpc", grpc_address), ("nats", nats_url)):
+        servers, nats_url = [("hub", file), ("actor", file), ("grpc", grpc_address)], None
+        if nats_server:
+            stack.enter_context(background(nats_server, "-a", "127.0.0.1", "-p", nats_port, ready=False))
+            servers.append(("nats", nats_url := f"nats://127.0.0.1:{nats_port}"))
+        for server in servers:
             stack.enter_context(background(*me, *server))
         run(compare(file, grpc_address, nats_url))
 

@@ -1,4 +1,4 @@
-"""Start-up, restart, idle CPU, memory, and one call through each interface: python -m tests.benchmarks.system"""
+"""Start-up, restart, idle CPU, memory, and a call over a WebSocket: python -m tests.benchmarks.system"""
 
 import json
 import os
@@ -11,23 +11,25 @@ from pathlib import Path
 import psutil
 from websockets.sync.client import connect
 
-from actors.device.api import GET_STATUS
-from bus import Client, ConnectionFile, Empty, Role
-from bus.loop import run
 from tests.benchmarks.common import Caller, table, timed
 from tests.support.restim import SimulatedRestim
 from tests.support.system import System, wait_for
 
+NO_PROVIDERS = {"ollama_url": "", "lm_studio_url": ""}
 DOCS = Path(__file__).parents[2] / "docs"
-PARTS = {"notes": {"vault": DOCS}, "code": {"repos": [DOCS.parent / "bus"]}, "brain": {}}
+PARTS = {"notes": {"vault": DOCS}, "code": {"repos": [DOCS.parent / "bus"]}, "brain": {}, "agent": NO_PROVIDERS}
+KILLED = ("indexer", "engine.primary", "gateway", "hub")
 MCP_HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 
 
 def processes_of(system):
-    pids = {"launcher": system.launcher.pid} | {
-        name: each["pid"] for name, each in system.actors().items() if each["pid"]
-    }
-    return {name: psutil.Process(pid) for name, pid in pids.items()}
+    launcher = psutil.Process(system.launcher.pid)
+    return [launcher, *launcher.children(recursive=True)]
+
+
+def memory(system):
+    held = [each.memory_full_info().pss / 1e6 for each in processes_of(system)]
+    return f"{sum(held):.0f} MB in {len(held)} processes; the largest {max(held):.0f} MB"
 
 
 def idle_percent(system, seconds=15):
@@ -35,8 +37,9 @@ def idle_percent(system, seconds=15):
         threads = [thread for process in running for thread in Path(f"/proc/{process.pid}/task").iterdir()]
         return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
 
-    running = processes_of(system).values()
+    wait_for(lambda: not any(child.children() for child in processes_of(system)[0].children()), 90, 0.5)  # Indexing.
     time.sleep(2)
+    running = processes_of(system)
     before = used()
     time.sleep(seconds)
     return (used() - before) / seconds * 100
@@ -56,56 +59,34 @@ def seconds_to_replace(system, name):
     return time.perf_counter() - began
 
 
-async def over_the_bus(system):
-    with Client(ConnectionFile(system.home / "connection.json"), Role.MODEL) as bus:
-        await bus.connected()
-        times = []
-        for _ in range(500):
-            began = time.perf_counter()
-            await bus.call(GET_STATUS, Empty())
-            times.append((time.perf_counter() - began) * 1000)
-    return times
-
-
-def each_interface(system):
-    http = Caller(system.url())
-    tool = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "get_status", "arguments": {}}}
-    first = timed(lambda: http("POST", "/mcp", json.dumps(tool), MCP_HEADERS), 1)
+def websocket_ms(system):
     with connect(system.url().replace("http", "ws") + "/ws/bus", proxy=None) as socket:
-        return {
-            "bus": run(over_the_bus(system)),
-            "HTTP": timed(lambda: http("GET", "/api/status"), 500),
-            "WebSocket": timed(lambda: socket.send('{"id": 1, "op": "get_status"}') or socket.recv(), 500),
-            "MCP over HTTP": timed(lambda: http("POST", "/mcp", json.dumps(tool), MCP_HEADERS), 500),
-            "MCP over HTTP, the first": first,
-            "`synapse call`": timed(lambda: system.run("call", "get_status"), 10),
-        }
+        return statistics.median(timed(lambda: socket.send('{"id": 1, "op": "get_status"}') or socket.recv(), 500))
+
+
+def call_a_tool(system):
+    tool = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "get_status", "arguments": {}}}
+    Caller(system.url())("POST", "/mcp", json.dumps(tool), MCP_HEADERS)
+
+
+def rows(folder, restim):
+    with System(folder / "without", PARTS) as system:
+        yield "Idle CPU without the device", f"{idle_percent(system):.1f} % of a core"
+    with System(folder / "all", PARTS | {"restim": {"instances": [restim.instance()]}}) as system:
+        ready_s = statistics.median(seconds_to_start(system) for _ in range(5))
+        yield "Idle CPU with a device connected", f"{idle_percent(system):.1f} % of a core"
+        yield "Memory (PSS) at rest", memory(system)
+        call_a_tool(system)
+        yield "Memory once MCP is in use", memory(system)
+        yield "`get_status` over a WebSocket, p50", f"{websocket_ms(system):.1f} ms"
+        yield "From start to ready, median of five", f"{ready_s:.1f} s"
+        back = (f"{name} {seconds_to_replace(system, name):.1f} s" for name in KILLED)
+        yield "A killed process serves again after", ", ".join(back)
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder, SimulatedRestim() as restim:
-        with System(Path(folder, "without"), PARTS) as system:
-            print(f"Idle CPU, with notes, code and brain: {idle_percent(system):.2f} % of a core")
-        with System(Path(folder, "all"), PARTS | {"restim": {"instances": [restim.instance()]}}) as system:
-            print(f"Ready with every part on: {statistics.median(seconds_to_start(system) for _ in range(5)):.2f} s")
-            wait_for(system.actors)
-            print(f"Idle CPU, with a device connected: {idle_percent(system):.2f} % of a core\n")
-            memory = {name: process.memory_full_info() for name, process in processes_of(system).items()}
-            table(
-                ["Process", "RSS MB", "PSS MB"],
-                [[name, round(m.rss / 1e6), round(m.pss / 1e6)] for name, m in memory.items()],
-            )
-            print()
-            times = each_interface(system)
-            table(
-                ["`get_status` through", "p50 ms"],
-                [[name, f"{statistics.median(ms):.2f}"] for name, ms in times.items()],
-            )
-            print(
-                f"\nThe gateway with MCP loaded: {processes_of(system)['gateway'].memory_info().rss / 1e6:.0f} MB RSS"
-            )
-            for name in ("indexer", "engine.primary", "gateway", "hub"):
-                print(f"A killed {name} serves again after {seconds_to_replace(system, name):.2f} s")
+        table(["The system", "Result"], list(rows(Path(folder), restim)))
 
 
 if __name__ == "__main__":

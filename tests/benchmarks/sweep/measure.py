@@ -10,6 +10,7 @@ from tests.benchmarks.sweep.commands import COMMANDS
 from tests.benchmarks.sweep.doors import Bus, Cli, Http, Mcp
 from tests.benchmarks.sweep.samples import SAMPLES, declared
 from tests.benchmarks.sweep.world import world
+from tests.support.restim import turn_on
 
 _ENOUGH_S, _MOST_RUNS = 0.05, 31
 
@@ -60,6 +61,13 @@ def _command(command, system, label, figure):
     figure.ms[label] = _median_of(run, 3)
 
 
+def _ms_to_zero(system):
+    turn_on(system, above=0)
+    began = time.monotonic()
+    system.run("estop")
+    return (next(at for at, line in list(system.restim.events) if at > began and line == b"V00000") - began) * 1000
+
+
 def measure(folder, scale, wanted, *, cli=True):
     """By operation or command line. `wanted` is asked with a part and that name."""
     figures = {}
@@ -74,6 +82,9 @@ def measure(folder, scale, wanted, *, cli=True):
         for name, command in commands.items():
             figures[name] = Figure(command.part, command.scans)
             _command(command, system, "running", figures[name])
+        if "synapse estop" in commands:
+            to_zero = median(_ms_to_zero(system) for _ in range(9))
+            figures["synapse estop, until the zero is sent"] = Figure("device", False, 1, {"running": to_zero})
         figures["synapse down"] = Figure("system", False, 1, {"running": timed(lambda: system.run("down"), 1)[0]})
         for name, command in commands.items():
             if not command.needs_system:
