@@ -6,7 +6,7 @@ WHEELS ?= $(CACHE)/wheels
 LLAMA := $(shell grep -i '^llama.cpp.python==' constraints.txt)
 PIP := $(BIN)/pip --disable-pip-version-check --quiet
 
-.PHONY: demo test lint install installs docs bench pins
+.PHONY: demo test lint install installs docs bench chaos pins
 
 demo: install
 	$(BIN)/synapse demo $(ARGS)
@@ -27,6 +27,9 @@ docs: install
 bench: install
 	$(PIP) install -c constraints.txt -e '.[bench]'
 	for name in sweep bus system engine; do $(BIN)/python -m tests.benchmarks.$$name && echo || exit 1; done
+
+chaos: install
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 installs: install
 	$(PIP) install -c constraints.txt -e '.[installs]'

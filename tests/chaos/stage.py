@@ -92,7 +92,7 @@ def staged(folder, sources, *, real_models):
             "notes": {"vault": vault, "embedding": {"url": f"{ollama_url}/api/embed", "model": "vectors:t"}},
             "code": {"repos": [repo], "summaries": 1},
             "brain": {**_brain(ollama_url, real_models), "embedding_enabled": True, "timeout_ms": 20_000},
-            "agent": {"ollama_url": "", "lm_studio_url": model.url},
+            "agent": {"provider": "lm_studio", "ollama_url": "", "lm_studio_url": model.url},
             "sensors": {"heart_rate": {"enabled": True, "url": strap}},
             "restim": {"instances": [restim.instance()]},
         }
