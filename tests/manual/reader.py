@@ -70,7 +70,7 @@ class Reader:
         # These two take their addresses from flags, not from the settings.
         self._flags = {
             "synapse init": f"--yes --no-bluetooth --ollama-url {provider_url} --lm-studio-url {provider_url} "
-            f"--tcode-port {theirs.tcode} --rest-port {theirs.rest}",
+            f"--tcode-port {theirs.tcode} --rest-port {theirs.rest} --websocket-port {theirs.websocket}",
             "synapse simulate": "--tcode-port 0 --rest-port 0 --websocket-port 0",
         }
 

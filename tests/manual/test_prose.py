@@ -15,6 +15,7 @@ from actors.yaml_file import parse_documents
 from bus.declare import operations_in
 from gateway import reference
 from gateway.command_reference import parsers
+from gateway.declared import every_api
 from tests.manual.pages import PAGES, ROOT, Command, inline, steps, tokens
 
 CHANGELOG = ROOT / "CHANGELOG.md"
@@ -26,8 +27,8 @@ SOURCE = [
     if path.suffix in (".py", ".js", ".mjs") and "node_modules" not in path.parts
 ]
 BENCHMARKS = list((ROOT / "tests/benchmarks").rglob("*.py"))
-# Named by the manual, but another program's.
-FOREIGN = {"notes_fts", "third_party", "/v1/status", "/v1/models", "/v1/chat/completions"}
+# Named by the manual, but another program's or an example's.
+FOREIGN = {"notes_fts", "third_party", "/v1/status", "synapse call greet", "/api/greet/Ada"}
 each_page = pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.stem)
 
 
@@ -81,7 +82,7 @@ def flags_by_command():
 
 @cache
 def specs():
-    return [operation.spec for api in reference.apis().values() for operation in operations_in(api)]
+    return [operation.spec for api in every_api().values() for operation in operations_in(api)]
 
 
 @cache
@@ -107,7 +108,7 @@ def is_command(text):
     else:
         flags = known[name]
     if name == "synapse call" and words[2:] and re.fullmatch(r"[a-z_.]+", words[2]):
-        return words[2] in {spec.name for spec in specs()} | {"greet"}
+        return words[2] in {spec.name for spec in specs()}
     return {word.partition("=")[0] for word in words[2:] if re.match(r"--\w", word)} <= flags
 
 
