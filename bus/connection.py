@@ -93,7 +93,7 @@ class ConnectionFile:
     def _read(self) -> dict[str, Any]:
         try:
             content: dict[str, Any] = json.loads(patiently(self.path.read_bytes))
-            if content["version"] == FILE_VERSION:
+            if content["version"] == FILE_VERSION and content.keys() >= {"addresses", "server", "keys"}:
                 return content
         except (ValueError, KeyError, TypeError):
             pass

@@ -22,7 +22,7 @@ from bus import BusError, Code
 from bus.loop import run
 from gateway.cli.common import parser_for
 from gateway.cli.system import announce, launch
-from gateway.cli.tour import tour
+from gateway.cli.tour import MODEL_PATIENCE_S, tour
 
 _DOCS = Path(__file__).parents[2] / "docs"
 # No other variable is heeded, since one could point the demo at a real Restim or at real data.
@@ -31,13 +31,14 @@ _HEEDED = ("SYNAPSE_API_", "SYNAPSE_MCP_", "SYNAPSE_LOGGING_", "SYNAPSE_BRAIN_PO
 
 def _settings(model: Path | None, restim: Ports, *, check: bool) -> Settings:
     any_port = {"port": 0} if check else {}
+    patience = {"timeout_ms": MODEL_PATIENCE_S * 1000} if check else {}
     sections = {
         "api": dict(any_port),
         "mcp": dict(any_port),
         "logging": {"level": "error" if check else "warning"},
         "notes": {"vault": _DOCS, "db": "notes.db"},
         "code": {"repos": [_DOCS.parent / "actors"], "summaries": 0},
-        "brain": {"backend": "local", "gguf_path": model, "db_path": "brain.db", **any_port},
+        "brain": {"backend": "local", "gguf_path": model, "db_path": "brain.db", **any_port, **patience},
         "agent": {"provider": "builtin", "ollama_url": "", "lm_studio_url": ""},
         "restim": {"instances": [{"host": HOST, "tcode_port": restim.tcode, "rest_port": restim.rest}]},
     }

@@ -13,6 +13,7 @@ from actors.simulator.model import RestimModel
 from bus import BusError, Code
 
 _PATIENCE_S = 15
+MODEL_PATIENCE_S = 500  # The model gives way to every other program, so on a busy machine it is very slow.
 
 
 def _require(condition: object, failure: str) -> None:
@@ -35,7 +36,7 @@ def tour(doors: dict[str, str | None], restim: RestimModel, *, has_model: bool) 
         _require(response.is_success, f"{method} {path} answered {response.status_code}: {response.text}")
         return response.json()
 
-    with httpx.Client(timeout=120, trust_env=False) as http:
+    with httpx.Client(timeout=MODEL_PATIENCE_S + _PATIENCE_S, trust_env=False) as http:
         hits = ask("GET", "/api/notes/search?q=emergency+stop&limit=3")
         _require(hits, "the search found nothing.")
         note = ask("GET", f"/api/notes/read?path={quote(hits[0]['path'])}")
@@ -45,7 +46,8 @@ def tour(doors: dict[str, str | None], restim: RestimModel, *, has_model: bool) 
         node, name = "synapse::actors/files.py::write_atomically", write_atomically.__name__
         code = inspect.getsource(write_atomically)
         ingested = ask("POST", "/v1/ingest", node_id=node, node_name=name, node_type="function", code=code)
-        _require(ingested["llm_used"] == has_model, "the model did not run. The log above says why.")
+        reason = ask("GET", "/v1/health").get("reason") or "It was too slow, or its answer was of no use."
+        _require(ingested["llm_used"] == has_model, f"the model gave no summary. {reason}")
         stored = ask("GET", f"/v1/summary/{quote(node, safe='')}")["summary"]
         _require(stored and stored == ingested["summary"], "the summary was not stored.")
         how = f"the model summarised {name}" if has_model else f"with no model, {name} was described from its source"

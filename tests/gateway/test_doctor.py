@@ -122,8 +122,8 @@ def test_a_full_disk_a_closed_home_and_too_few_watches(user):
     user.write_settings()
     doctor = f"{POWERLESS} {shlex.join(SYNAPSE)} doctor"
     script = f"""mkdir -m 700 home disk vault/more && mount -t tmpfs -o size=1m none disk && chmod 500 home
-        echo 1 > /proc/sys/user/max_inotify_watches; {doctor} > before
-        mount -o remount,size=2g disk; eval "$(grep -o 'chmod[^`]*' before)"
+        {doctor} > before; eval "$(grep -o 'chmod[^`]*' before)"
+        echo 1 > /proc/sys/user/max_inotify_watches; {doctor} >> before; mount -o remount,size=2g disk
         echo 100 > /proc/sys/user/max_inotify_watches; {doctor}"""
     after = subprocess.run([*APART, "sh", "-c", script], env=user.env, cwd=user.folder, capture_output=True, text=True)
     before = (user.folder / "before").read_text()
@@ -135,6 +135,11 @@ def test_a_broken_library_and_an_old_sqlite(user, monkeypatch):
     (user.folder / "msgpack.py").write_text("raise ImportError('wrong ELF class')")
     monkeypatch.setenv("PYTHONPATH", str(user.folder))
     assert "does not load: ImportError: wrong ELF class" in user.faults(machine.install)
+    # One that doctor itself needs, as on a Python that was built without it.
+    (user.folder / "_sqlite3.py").write_text("raise ImportError(\"No module named '_sqlite3'\")")
+    (user.folder / "msgpack.py").unlink()
+    user.env["PYTHONPATH"] = str(user.folder)
+    assert "_sqlite3" in sys.builtin_module_names or "SQLite 3.35" in user.run("doctor", check=False).stdout
 
     class WithoutJson(sqlite3.Connection):
         def executescript(self, script):

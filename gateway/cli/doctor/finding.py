@@ -11,8 +11,9 @@ from typing import Literal
 
 from actors.installed import shell_line
 from actors.upkeep.errors import Trouble
-from bus import BusError
+from bus.errors import BusError
 
+OTHER_PYTHON = "Install Synapse on a Python with SQLite 3.35 or later, such as one from `uv python install`."
 _MOST_ALIKE = 5
 _NEXT_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z`])")
 
@@ -44,6 +45,11 @@ def problem_in(error: object, usual_fix: str) -> Finding:
     """Our errors give the cause in their first sentence, and mostly the fix after it."""
     cause, *fix = _NEXT_SENTENCE.split(str(error), maxsplit=1)
     return problem(cause, fix[0] if fix else usual_fix)
+
+
+def does_not_load(cause: str) -> Finding:
+    fix = OTHER_PYTHON if "_sqlite3" in cause else "Install Synapse again; docs/install.md says how."
+    return problem(f"A library that Synapse needs does not load: {cause}.", fix)
 
 
 def as_warning(finding: Finding) -> Finding:

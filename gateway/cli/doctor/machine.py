@@ -15,12 +15,21 @@ import actors.home
 from actors.installed import DISTRIBUTION
 from actors.settings.model import Settings
 from actors.table import processes
-from gateway.cli.doctor.finding import Findings, first_few, ok, problem, typed, unwritable, warning
+from gateway.cli.doctor.finding import (
+    OTHER_PYTHON,
+    Findings,
+    does_not_load,
+    first_few,
+    ok,
+    problem,
+    typed,
+    unwritable,
+    warning,
+)
 
 _LEAST_FREE_MB, _LITTLE_FREE_MB = 50, 1000
 _IMPORT_S = 120
 _TOO_OPEN = 0 if sys.platform == "win32" else 0o077  # Windows has no such modes.
-_REINSTALL = "Install Synapse again; docs/install.md says how."
 
 
 def settings(settings: Settings) -> Findings:
@@ -55,13 +64,13 @@ def import_failure(modules: Iterable[str]) -> str:
 def install(settings: Settings | None) -> Findings:
     rows = processes(settings).values() if settings else ()
     if rows and (failure := import_failure(dict.fromkeys(row.runs.partition(":")[0] for row in rows))):
-        yield problem(f"A library that Synapse needs does not load: {failure}.", _REINSTALL)
+        yield does_not_load(failure)
     try:
         with closing(sqlite3.connect(":memory:")) as db:
             db.executescript("CREATE TABLE t (x); INSERT INTO t SELECT value FROM json_each('[1]') RETURNING x")
     except sqlite3.OperationalError:
         lack = f"This Python's SQLite {sqlite3.sqlite_version} lacks RETURNING or JSON."
-        yield problem(lack, "Install Synapse on a Python with SQLite 3.35 or later, such as one from `uv python`.")
+        yield problem(lack, OTHER_PYTHON)
     yield ok(f"Synapse {version(DISTRIBUTION)}, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}")
 
 

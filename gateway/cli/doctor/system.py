@@ -74,7 +74,9 @@ def _actors(status: api.SystemStatus) -> Findings:
     fix = f"Its log says more: Synapse's own output, or {home() / 'synapse.log'} if an MCP client started it."
     for actor in status.actors:
         cause = f": {actor.last_error.rstrip('.')}." if actor.last_error else "."
-        if actor.state not in ("starting", "ready", "idle"):
+        if actor.name == LAUNCHER and actor.state == "hung":
+            yield problem("The launcher hangs, so nothing is restarted.", f"End process {actor.pid}, and start again.")
+        elif actor.state not in ("starting", "ready", "idle"):
             yield problem_in(f"{actor.name} is {actor.state.replace('_', '-')}{cause}", fix)
         elif actor.last_error:
             yield warning(f"{actor.name} serves, but was restarted{cause}", f"{fix} A new start clears this.")
