@@ -79,7 +79,7 @@ class _Onnx:
         folder = next((own for own in (path, *path.parents[:2]) if (own / "tokenizer.json").exists()), None)
         if not (file and folder):
             raise ValueError("it needs a model.onnx and a tokenizer.json")
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # For Windows builds that ignore ORT_DISABLE_TELEMETRY.
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # leaves idle cores to searches
         self._session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
