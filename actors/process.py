@@ -19,7 +19,7 @@ from actors.settings.model import Settings
 from actors.table import Row, processes
 from bus import BusError, Code, Place, log
 from bus.errors import first_cause
-from bus.logs import configure_logs
+from bus.logs import configure_logs, describe
 
 GRACE_S = 3
 _PR_SET_PDEATHSIG = 1
@@ -46,7 +46,7 @@ def _leaving_last_words(name: str) -> Iterator[None]:
         yield
     except Exception as error:
         error = first_cause(error)
-        words = str(error) if isinstance(error, BusError) else repr(error)
+        words = str(error) if isinstance(error, BusError) else describe(error)
         try:
             error_file(name).write_text(words, "utf-8", "backslashreplace")
         except OSError:  # The disk may be full.

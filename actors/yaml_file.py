@@ -4,10 +4,10 @@ Scalars stay text until a model reads them, so that YAML 1.1 cannot turn the key
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,12 @@ from actors.spelling import canonical
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
-MAX_VALUES = 100_000  # Counted with aliases expanded.
+MAX_VALUES = 100_000  # Counted with aliases expanded, as is the next.
+MAX_CHARACTERS = 4_000_000
+_TOO_DEEP = f"nests deeper than {MAX_DEPTH} levels."
+_TOO_MUCH = f"expands to over {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters. Split it, or use fewer aliases."
+_EXPLAINED_BYTES = 50_000  # The parser that explains a fault well takes half a second for that much.
+_SECRET = re.compile(r"(key|token|url)$")  # A fault is logged, so it quotes no such value.
 
 KeyPath = tuple[str, ...]
 
@@ -53,7 +58,7 @@ def faults_in(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
             cause = "should hold `key: value` lines, indented below it"
         elif fault["type"] == "missing":
             cause = "is missing; add it"
-        elif fault["type"] != "value_error" and isinstance(fault["input"], str):
+        elif fault["type"] != "value_error" and isinstance(fault["input"], str) and not _SECRET.search("".join(keys)):
             cause = f"{cause.partition(', unable to')[0]}, not {fault['input'][:60]!r}"
         yield keys, cause
 
@@ -67,16 +72,38 @@ def read_documents(path: Path) -> list[Document]:
         raise FileFault(path, None, f"cannot be read: {error.strerror}.") from None
 
 
-def _compose(content: bytes) -> list[yaml.Node]:
-    """libyaml is ten times faster, but deep nesting overflows its stack, and its errors say less."""
-    with suppress(yaml.YAMLError, AttributeError):  # PyYAML can be built without it.
-        steps = (
-            isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            for event in yaml.parse(content, yaml.CSafeLoader)
-        )
-        if all(depth <= MAX_DEPTH for depth in accumulate(steps)):
-            return list(yaml.compose_all(content, yaml.CSafeLoader))
-    return list(yaml.compose_all(content, yaml.SafeLoader))
+def _compose(content: bytes, path: Path, loader: Any) -> list[yaml.Node]:
+    """Counted first: deep nesting overflows libyaml's stack, and a node takes hundreds of times its text's room."""
+    depth = values = 0
+    for event in yaml.parse(content, loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        values += isinstance(event, yaml.NodeEvent)
+        if depth > MAX_DEPTH + 1 or values > 2 * MAX_VALUES:  # Here a key counts too.
+            line = event.start_mark.line + 1 if event.start_mark else None
+            raise FileFault(path, line, _TOO_DEEP if depth > MAX_DEPTH else _TOO_MUCH)
+    return list(yaml.compose_all(content, loader))
+
+
+def _roots(content: bytes, path: Path) -> list[yaml.Node]:
+    """libyaml is ten times faster, but its errors say less, and PyYAML can be built without it."""
+    try:
+        return _compose(content, path, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except yaml.YAMLError as error:
+        if len(content) > _EXPLAINED_BYTES or "Unicode character escape" in str(error):  # The other lets that through.
+            raise
+    return _compose(content, path, yaml.SafeLoader)
+
+
+@dataclass
+class _Budget:
+    values: int = MAX_VALUES
+    characters: int = MAX_CHARACTERS
+
+    def spend(self, node: yaml.Node) -> bool:
+        texts = [key for key, _ in node.value] if isinstance(node, yaml.MappingNode) else [node]
+        self.values -= 1
+        self.characters -= sum(len(each.value) for each in texts if isinstance(each, yaml.ScalarNode))
+        return self.values >= 0 and self.characters >= 0
 
 
 def _typed(node: yaml.ScalarNode) -> Any:
@@ -92,25 +119,26 @@ def _typed(node: yaml.ScalarNode) -> Any:
 def parse_documents(content: bytes, path: Path, free: str | None = None) -> list[Document]:
     """No model reads what is below the top-level key `free`, so there numbers are numbers and keys are exact."""
     try:
-        roots = _compose(content)
+        roots = _roots(content, path)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         advice = " Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else ""
         if "\N{NO-BREAK SPACE}".encode() in content:
             advice += " It holds a no-break space, as text copied from a web page does: retype the spaces."
-        raise FileFault(path, mark.line + 1 if mark else None, f"is not YAML: {error.problem}.{advice}") from None
+        problem = re.sub(
+            r"(alias|handle) '.*", r"\1. Put quotes round a value that begins with * or !", str(error.problem)
+        )
+        raise FileFault(path, mark.line + 1 if mark else None, f"is not YAML: {problem}.{advice}") from None
     except yaml.YAMLError:
         raise FileFault(path, None, "is not plain text in UTF-8. Save it as UTF-8.") from None
-    except RecursionError:
-        raise FileFault(path, None, f"nests deeper than {MAX_DEPTH} levels.") from None
-    budget = iter(range(MAX_VALUES))
+    budget = _Budget()
     documents = [Document(path, lines={(): root.start_mark.line + 1}, free=free) for root in roots]
     for document, root in zip(documents, roots, strict=True):
         document.data = _plain(root, (), document, budget, 0)
     return [document for document in documents if document.data is not None]
 
 
-def _plain(node: yaml.Node, keys: KeyPath, document: Document, budget: Iterator[int], depth: int) -> Any:
+def _plain(node: yaml.Node, keys: KeyPath, document: Document, budget: _Budget, depth: int) -> Any:
     def fault(at: yaml.Node, cause: str) -> FileFault:
         return FileFault(document.path, at.start_mark.line + 1, cause)
 
@@ -118,8 +146,10 @@ def _plain(node: yaml.Node, keys: KeyPath, document: Document, budget: Iterator[
         document.lines[*keys, canonical(key)] = at.start_mark.line + 1
         return _plain(child, (*keys, canonical(key)), document, budget, depth + 1)
 
-    if depth > MAX_DEPTH or next(budget, None) is None:
-        raise fault(node, f"nests deeper than {MAX_DEPTH} levels, or expands to over {MAX_VALUES} values.")
+    if depth > MAX_DEPTH or not budget.spend(node):
+        raise fault(node, _TOO_DEEP if depth > MAX_DEPTH else _TOO_MUCH)
+    if node.tag.startswith("!") and isinstance(node, yaml.ScalarNode):  # Or `auth_key: !abc` would be no key at all.
+        raise fault(node, "YAML takes a word that begins with ! for a tag. Put quotes round the value.")
     is_free = keys[:1] == (document.free,)
     if isinstance(node, yaml.ScalarNode):
         return None if node.tag.endswith(":null") else _typed(node) if is_free else node.value

@@ -1,11 +1,18 @@
-"""One logfmt line per event on stderr, naming the actor and the request."""
+"""One logfmt line per event on stderr, naming the actor and the request.
+
+The message of an exception or of a library may quote what a user wrote, so only the level `debug` shows those.
+"""
 
 import atexit
+import linecache
 import logging
 import os
 import queue
 import sys
 import threading
+import traceback
+import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -54,21 +61,61 @@ def _add_origin(actor: str, _logger: object, _method: str, event: EventDict) -> 
     return event
 
 
+def describe(error: BaseException) -> str:
+    """Its type, and whatever else of it cannot hold a user's words."""
+    if isinstance(error, OSError):
+        detail = f"{error.strerror or ''} {error.filename or ''}".strip()
+    elif isinstance(error, ImportError | NameError | AttributeError):
+        detail = str(error)
+    else:
+        detail = getattr(error, "sqlite_errorname", "")
+    return type(error).__name__ + (f": {detail}" if detail else "")
+
+
+def _discreet_traceback(error: BaseException | None, seen: set[int]) -> Iterator[str]:
+    if error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield from _discreet_traceback(error.__cause__ or error.__context__, seen)
+        for member in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
+            yield from _discreet_traceback(member, seen)
+        yield from traceback.format_tb(error.__traceback__)
+        yield describe(error) + "\n"
+
+
+class _FromLibraries(logging.Handler):
+    def __init__(self, discreet: bool) -> None:
+        super().__init__()
+        self._discreet = discreet
+
+    def emit(self, record: logging.LogRecord) -> None:
+        said = linecache.getline(record.pathname, record.lineno).strip() if self._discreet else record.getMessage()
+        report = log.error if record.levelno >= logging.ERROR else log.warning
+        report(said, library=record.name, at=f"{record.filename}:{record.lineno}", exc_info=record.exc_info)
+
+
 def configure_logs(actor: str, level: str = "info") -> None:
-    writer = _Writer()
+    writer, discreet = _Writer(), level != "debug"
+    discreetly = structlog.processors.ExceptionRenderer(lambda info: "".join(_discreet_traceback(info[1], set())))
     structlog.configure(
         processors=[
             partial(_add_origin, actor),
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso", key="time"),
-            structlog.processors.format_exc_info,
+            discreetly if discreet else structlog.processors.format_exc_info,
             structlog.processors.LogfmtRenderer(key_order=["time", "level", "actor", "event"], bool_as_flag=False),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda: writer,
         cache_logger_on_first_use=True,
     )
-    logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format=f"actor={actor} %(name)s: %(message)s")
+    logging.basicConfig(handlers=[_FromLibraries(discreet)], level=logging.WARNING)
+    warnings.showwarning = lambda message, kind, file, line, *_: log.warning(
+        kind.__name__ if discreet else f"{kind.__name__}: {message}", at=f"{file}:{line}"
+    )
+    if discreet and not os.isatty(2):  # Someone at a terminal may see why their own command crashed.
+        sys.excepthook = lambda kind, error, trace: sys.stderr.writelines(_discreet_traceback(error, set()))
+    threading.excepthook = lambda failure: log.error("a thread failed", exc_info=failure.exc_value)
+    sys.unraisablehook = lambda failure: log.error("a clean-up failed", exc_info=failure.exc_value)
 
 
 log: FilteringBoundLogger = structlog.get_logger()

@@ -15,11 +15,18 @@ from bus.declare import Spec
 _HEADER = "# Synapse agent log, version 1: time | who asked | action\n"
 _MAX_BYTES = 2 << 20
 # The arguments whose text is a name. Any other text may be chat.
-_NAMES = re.compile(r"(\w+_)?(name|id|pattern)|instance|waveform|blend|category|winner|value|intensity")
+_NAMES = re.compile(r"(\w+_)?(name|id|pattern)|instance|waveform|blend|category|winner")
+_NUMBER = re.compile(r"[\d.,% +-]{1,12}")  # Some models write one as text.
 
 
 def _one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text[:600])
+
+
+def _may_be_shown(key: str, value: object) -> bool:
+    if isinstance(value, str):
+        return bool(_NUMBER.fullmatch(value) if key in ("value", "intensity") else _NAMES.fullmatch(key))
+    return isinstance(value, int | float)
 
 
 def describe_call(call: ToolCall, spec: Spec | None) -> str:
@@ -27,9 +34,7 @@ def describe_call(call: ToolCall, spec: Spec | None) -> str:
     if spec is None:
         return call.name if re.fullmatch(r"[\w.-]{1,40}", call.name) else "(not a tool)"
     shown = {
-        key: json.dumps(value, ensure_ascii=False)[:40]
-        if isinstance(value, int | float) or (isinstance(value, str) and _NAMES.fullmatch(key))
-        else "..."
+        key: json.dumps(value, ensure_ascii=False)[:40] if _may_be_shown(key, value) else "..."
         for key, value in call.arguments.items()
         if key in spec.request.get("properties", {}) and not is_outside_text(spec)
     }

@@ -40,7 +40,8 @@ class Jobs(Generic[_T]):
         try:
             return await work()
         except BusError as error:
-            log.info("went without a model", code=error.code, reason=error.message)
+            log.info("went without a model", code=error.code)
+            log.debug("the model's failure", reason=error.message)  # A server may quote the prompt, or the key.
             return None
         finally:
             del self._running[key]

@@ -63,7 +63,8 @@ class Section(BaseModel):
         values: dict[str, object] = {}
         for key, value in data.items():
             if (name := canonical(key)) not in cls.model_fields:
-                raise fault_at(str(key), f"is not a setting. {advice_on(name, cls.model_fields)}")
+                word = re.sub(r"(?s)(?<=\w)[\s:=].+", "...", str(key))  # To YAML, `auth_key:abc` is one word.
+                raise fault_at(word, f"is not a setting. {advice_on(name, cls.model_fields)}")
             field = cls.model_fields[name]
             if value is not None:
                 values[name] = value

@@ -26,7 +26,9 @@ _WarnIsWarning = BeforeValidator(lambda value: "warning" if value == "warn" else
 
 
 class LoggingSettings(Section):
-    level: Annotated[_Level, _WarnIsWarning, AnyCase] = Field("info", description="`debug` adds a line for each read.")
+    level: Annotated[_Level, _WarnIsWarning, AnyCase] = Field(
+        "info", description="`debug` adds a line for each read, and error messages that may quote your text."
+    )
 
 
 class FileSettings(Section):

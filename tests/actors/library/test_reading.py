@@ -76,13 +76,13 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
         ("    axes", "\taxes", 7, "not tabs"),
         ("2.5", "2.5\nbase_period: 3", 4, "twice"),
         ("2.5", "2.5\nformat: 2", 4, "newer Synapse"),
-        ("2.5", "[" * 5000, 1, "deeper"),
+        ("2.5", "[" * 5000, 3, "deeper"),
     ],
 )
 def test_an_error_is_named_by_line_and_costs_only_its_document(tmp_path, old, new, line, cause):
     store = library(tmp_path, f"name: before\n---\n{CLEAN.replace(old, new)}---\nname: after\n", "all.yaml")
     [problem] = store.problems()
-    assert problem.line in (line + 2, 2 if cause == "deeper" else None)
+    assert problem.line == line + 2
     assert (problem.severity, problem.pattern) == ("error", "mine") and cause in problem.cause
     assert {"before", "after", "wave"} <= store.patterns.keys() and "mine" not in store.patterns
     with pytest.raises(BusError, match=rf"all\.yaml:{problem.line}"):
