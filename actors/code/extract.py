@@ -2,7 +2,8 @@
 
 import pkgutil
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, pairwise
@@ -31,6 +32,9 @@ _END_OF_SUMMARY = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s|\n\s*(?:\n|[@:
 _NOISE = re.compile(r"(?:^|\s)(?:#|//) .*|/\*.*?\*/|^(?:\s*@\w+(?:\(.*?\))?)+")
 _FRESH_START = re.compile(rb"\n\n(?=(?:(?://|#|@).*\n){0,30}(?:def|async def|class|func|type) )")
 _LONGEST = 300
+# Processor time for a file, and for each MB: twenty times the usual. Unclosed brackets or comments can take hours.
+PATIENCE_S, PATIENCE_S_A_MB = 1, 10
+_CHUNK = 16_384
 
 
 @dataclass(slots=True)
@@ -69,9 +73,19 @@ def _tools(language: Language) -> tuple[tree_sitter.Language, tree_sitter.Query]
     return grammar, tree_sitter.Query(grammar, language.query)
 
 
-def _parsed(source: bytes, grammar: tree_sitter.Language, family: str) -> Iterator[Node]:
+def _root(parser: tree_sitter.Parser, source: bytes, is_late: Callable[[], bool]) -> Iterator[Node]:
+    """Only a parse that reads by callback can be cut short. The second reuses its tree, whose text is slow to get."""
+    if len(source) <= _CHUNK:
+        yield parser.parse(source).root_node
+    elif (tree := parser.parse(lambda at, _: b"" if is_late() else source[at : at + _CHUNK])) and not is_late():
+        yield parser.parse(source, tree).root_node
+
+
+def _parsed(source: bytes, grammar: tree_sitter.Language, family: str, is_late: Callable[[], bool]) -> Iterator[Node]:
     """In Python and Go an open bracket swallows the rest of the file, so a broken file is parsed in pieces."""
-    root, cuts = tree_sitter.Parser(grammar).parse(source).root_node, list[int]()
+    if not (root := next(_root(tree_sitter.Parser(grammar), source, is_late), None)):
+        return
+    cuts = list[int]()
     if root.has_error and family in ("python", "go"):
         broken = [root] if root.is_error else [each for each in root.children if each.has_error]
         cuts = [cut.end() for each in broken for cut in _FRESH_START.finditer(source, each.start_byte, each.end_byte)]
@@ -82,7 +96,7 @@ def _parsed(source: bytes, grammar: tree_sitter.Language, family: str) -> Iterat
     for start, end in pairwise([0, *cuts, len(source)]):
         first_row, row = row, row + source.count(b"\n", start, end)
         piece = tree_sitter.Range((first_row, 0), (row + 1, 0), start, end)
-        yield tree_sitter.Parser(grammar, included_ranges=[piece]).parse(source).root_node
+        yield from _root(tree_sitter.Parser(grammar, included_ranges=[piece]), source, is_late)
 
 
 def extract(path: str, source: bytes, language: Language) -> Extracted:
@@ -93,7 +107,13 @@ def extract(path: str, source: bytes, language: Language) -> Extracted:
     imports: dict[Import, int] = {}
     calls: list[tuple[int, int, str, str]] = []
     found: list[tuple[Node, str, dict[str, list[Node]]]] = []
-    for _, captures in chain.from_iterable(map(cursor.matches, _parsed(source, grammar, language.family))):
+    gives_up = time.thread_time() + PATIENCE_S + PATIENCE_S_A_MB * len(source) / 1e6
+
+    def is_late(at: int = 0) -> bool:
+        return time.thread_time() > gives_up
+
+    roots = _parsed(source, grammar, language.family, is_late)
+    for _, captures in chain.from_iterable(cursor.matches(root, progress_callback=is_late) for root in roots):
         if "call" in captures:
             node = captures["call"][0]
             receiver = _receiver(captures["receiver"][0]) if "receiver" in captures else ""

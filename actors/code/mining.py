@@ -103,7 +103,7 @@ def commits_in(lines: Iterable[bytes]) -> Iterator[_Row]:
         if heading and has_code:
             note(_NAMED.search(heading))
         has_code = False
-        heading = line.partition(b" @@")[2] if line.startswith(b"@@") else None
+        heading = line[:300].partition(b" @@")[2] if line.startswith(b"@@") else None
         if line.startswith(b"\x01"):
             if header:
                 yield row()

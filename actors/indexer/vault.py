@@ -161,6 +161,6 @@ def _read_exclusions(settings: Path) -> list[re.Pattern[str]]:
         ]
     except (FileNotFoundError, NotADirectoryError):
         return []
-    except (OSError, ValueError, TypeError, AttributeError, re.error) as error:
+    except (OSError, ValueError, TypeError, AttributeError, re.error, RecursionError, OverflowError) as error:
         # Carrying on would hand an agent the very notes that were meant to be hidden.
         raise NotesError(f"Cannot tell which notes are excluded: {settings}: {error}. Repair that file.") from None

@@ -6,6 +6,7 @@ from typing import Any
 from actors.llm.api import Answer, Message, Prompt, ToolCall
 from actors.llm.tools import as_function
 from bus import BusError, Code
+from bus.declare import plain
 
 Json = dict[str, Any]
 
@@ -31,6 +32,16 @@ def _event(text: str) -> Json:
     if error := event.get("error"):
         raise BusError(Code.UNAVAILABLE, f"The model server failed: {str(error)[:300]}")
     return event
+
+
+def _counts(figures: Json, *names: str) -> list[int]:
+    return [int(figures.get(name) or 0) for name in names]
+
+
+def _checked(fields: Json) -> ToolCall:
+    call = ToolCall.model_validate(fields)
+    plain(Answer, Answer(text="", tool_calls=[call]))  # A `ValueError` if it nests too deeply to be sent on.
+    return call
 
 
 class Ollama(Dialect):
@@ -64,10 +75,10 @@ class Ollama(Dialect):
         event, answer = _event(line), self.answer
         message = event.get("message") or {}
         answer.thinking += message.get("thinking") or ""
-        answer.tool_calls += [ToolCall.model_validate(call["function"]) for call in message.get("tool_calls") or []]
+        answer.tool_calls += [_checked(call["function"]) for call in message.get("tool_calls") or []]
         if event.get("done"):
             self.complete, answer.finish = True, "length" if event.get("done_reason") == "length" else "stop"
-            answer.prompt_tokens, answer.output_tokens = event.get("prompt_eval_count", 0), event.get("eval_count", 0)
+            answer.prompt_tokens, answer.output_tokens = _counts(event, "prompt_eval_count", "eval_count")
         return message.get("content") or ""
 
 
@@ -101,8 +112,8 @@ class OpenAi(Dialect):
             return ""
         event, answer = _event(data), self.answer
         if usage := event.get("usage"):
-            answer.prompt_tokens, answer.output_tokens = usage["prompt_tokens"], usage["completion_tokens"]
-            answer.reused_tokens = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+            answer.prompt_tokens, answer.output_tokens = _counts(usage, "prompt_tokens", "completion_tokens")
+            (answer.reused_tokens,) = _counts(usage.get("prompt_tokens_details") or {}, "cached_tokens")
         choice = (event.get("choices") or [{}])[0]
         delta = choice.get("delta") or {}
         answer.thinking += delta.get("reasoning_content") or delta.get("reasoning") or ""
@@ -118,7 +129,7 @@ class OpenAi(Dialect):
 
 def _whole_call(name: str, arguments: str) -> ToolCall | None:
     try:
-        return ToolCall(name=name, arguments=json.loads(arguments or "{}"))
+        return _checked({"name": name, "arguments": json.loads(arguments or "{}")})
     except ValueError:  # Cut off. Its arguments are never guessed.
         return None
 

@@ -70,7 +70,7 @@ class Endpoint:
         except (OSError, of_the_client) as error:
             cause = str(error) or type(error).__name__
             raise BusError(Code.UNAVAILABLE, f"{who} cannot be reached ({cause}). Is it running?") from None
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
             raise BusError(Code.UNAVAILABLE, f"{who} sent a broken or unfinished answer. Check the URL.") from None
 
     def find(self, name: str) -> tuple[str, str]:

@@ -35,13 +35,14 @@ def ending_of(text: str, schema: dict[str, Any]) -> str:
     """What to append so that `text` fits the schema. Nothing if it cannot."""
     matcher = matcher_for(_bytewise(), schema, any_spacing=True)
     written = bytearray(text.encode())
-    start, dice = len(written), random.Random(0)
+    start, settled, dice = len(written), 0, random.Random(0)
     matcher.consume_tokens(list(written))
     while not matcher.is_error() and len(written) < start + _LONGEST_ENDING:
         if matcher.is_accepting():
             return written[start:].decode()
         allowed = matcher.compute_logit_bias()
-        preferred = _TOWARDS_THE_END if _WHOLE_STRINGS.fullmatch(written) else b'"'
+        settled = whole.end() if (whole := _WHOLE_STRINGS.match(written, settled)) else settled
+        preferred = _TOWARDS_THE_END if settled == len(written) else b'"'
         # A pattern or a minimum length may forbid every short way out. A random walk leaves any loop.
         choices = [byte for byte in preferred if allowed[byte]] or [byte for byte in _FILLERS if allowed[byte]]
         choices = choices or [byte for byte in range(0x80, 0xF5) if allowed[byte]]

@@ -12,6 +12,7 @@ from actors.llm.endpoint import endpoint_of
 from actors.llm.managed import ManagedServer
 from actors.settings.llm import ModelSettings
 from bus import BusError, Code
+from bus.wire import MAX_BODY_BYTES
 
 _MOST_SLOTS = 8  # Each of llama-server's holds a whole context.
 _BYTES_A_TOKEN = 3  # A guess, as only the server can count.
@@ -135,6 +136,8 @@ class Server:
                 unfinished = b""
                 async for data in reply.aiter_bytes():  # `aiter_lines` would also split at U+2028 inside JSON.
                     *lines, unfinished = (unfinished + data).split(b"\n")
+                    if len(unfinished) > MAX_BODY_BYTES:
+                        raise ValueError("a line has no end")
                     for line in filter(bytes.strip, lines):
                         if text := dialect.take(line.decode(errors="replace")):
                             dialect.answer.text += text

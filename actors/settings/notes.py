@@ -1,5 +1,6 @@
 """The `notes` section."""
 
+import os
 import re
 
 from pydantic import Field, TypeAdapter, ValidationInfo, field_validator
@@ -28,7 +29,7 @@ class EmbeddingSettings(Section):
     def _anchor_path(cls, model: object, info: ValidationInfo) -> object:
         if isinstance(model, str) and model.strip() and not info.data.get("url") and info.mode != "json":
             path = TypeAdapter(SettingsPath).validate_python(model, context=info.context)
-            if path.exists() or not _REPOSITORY.fullmatch(model.strip()):
+            if os.path.exists(path) or not _REPOSITORY.fullmatch(model.strip()):
                 return str(path)
         return model
 

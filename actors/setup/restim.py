@@ -13,7 +13,7 @@ from actors.setup.api import IniCheck
 INI_NAME = "restim.ini"
 _TIMEOUT_S = 2
 _USUAL_FOLDERS = ("", "Desktop", "Downloads", "Documents", "Applications", "Library/Logs")
-_PORT = re.compile(r"^\s*(tcp|rest|websocket)-port\s*=\s*(\d{1,5})\s*$", re.MULTILINE | re.IGNORECASE)
+_PORT = re.compile(r"^[ \t]*(tcp|rest|websocket)-port[ \t]*=[ \t]*(\d{1,5})[ \t]*$", re.MULTILINE | re.IGNORECASE)
 
 
 async def rest_answers(instance: InstanceSettings) -> bool:
