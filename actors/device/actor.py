@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from actors.device import api
 from actors.device.stop_lanes import StopLanes
 from actors.engine import api as engine
+from actors.engine.calibration import parse_ini
 from actors.launcher.api import RELOAD_SETTINGS
 from actors.library import api as library
 from actors.patterns.model import Transition
@@ -66,6 +67,7 @@ class Device(Actor):
 
     @handles(api.UPLOAD_INI)
     async def upload_ini(self, request: api.IniUpload) -> api.Calibrated:
+        await asyncio.to_thread(parse_ini, request.file)  # A wrong file can be slow to refuse, and must cost no frame.
         return await self._calibrate(request.file, request)
 
     @handles(api.RELOAD_CONFIG)

@@ -10,6 +10,7 @@ from actors.patterns.axes import AXES, EXTERNAL, KEY_OF_DEFAULT_ID, VOLUME, Axis
 from bus import BusError, Code
 
 MAX_INI_BYTES = 1 << 20
+MAX_INI_LINES = 5000  # Restim writes a few hundred. The engine reads an upload between two frames.
 _WHERE = 'in Restim under Setup > Preferences > "Funscript / T-Code"'
 
 
@@ -53,9 +54,14 @@ class Calibration:
 
 
 def parse_ini(text: str) -> Calibration:
-    parser = configparser.ConfigParser(delimiters=["="], interpolation=None, strict=False)
+    lines = text.splitlines() if len(text) <= MAX_INI_BYTES else None
+    if lines is None or len(lines) > MAX_INI_LINES:
+        size = f"{MAX_INI_BYTES >> 20} MiB or {MAX_INI_LINES:,} lines"
+        raise BusError(Code.TOO_LARGE, f"This is not a restim.ini: it is over {size}. Check which file it is.")
+    # Qt has no section whose keys all others inherit.
+    parser = configparser.ConfigParser(delimiters=["="], interpolation=None, strict=False, default_section="")
     try:
-        parser.read_string("\n".join(line.strip() for line in text.splitlines()))
+        parser.read_file(" ".join(line.split()) for line in lines)  # A run of spaces would take it quadratic time.
     except configparser.Error:  # Its message would quote the line.
         raise BusError(Code.INVALID, "This is not a restim.ini, or it is half written.") from None
     sections = {name.lower(): dict(parser[name]) for name in parser}
@@ -84,8 +90,6 @@ def read_ini(path: Path) -> tuple[Calibration | None, str | None]:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(MAX_INI_BYTES + 1)
-        if len(text) > MAX_INI_BYTES:  # The ids may lie beyond the cut.
-            return None, f"{path} is over {MAX_INI_BYTES >> 20} MiB, which no restim.ini is. Check restim.ini_path."
         if text.strip():
             return parse_ini(text), None
         return None, f"{path} is empty. Start Restim once, so that it writes the file."

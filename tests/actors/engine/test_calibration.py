@@ -62,3 +62,9 @@ def test_a_file_that_is_too_large_is_not_read_in_part(tmp_path):
     file.write_text("[device_configuration]\n" + "\n" * (1 << 20) + "[funscript_configuration]\n")
     calibration, fault = read_ini(file)
     assert calibration is None and "is over 1 MiB" in fault
+
+
+def test_a_default_section_is_one_like_any_other():
+    assert parse_ini("[DEFAULT]\nVOLUME_API\\tcode_axis=V5\n[funscript_configuration]") == parse_ini(
+        "[device_configuration]"
+    )
