@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 from posixpath import dirname, join
 
 from actors.code.languages import LANGUAGES, language_of
@@ -21,7 +22,9 @@ def family_of(path: str) -> str:
 
 
 def nearness(one: str, other: str) -> int:
-    return posixpath.commonprefix([one, other]).count("/")
+    """How many folders they share."""
+    folders = zip(one.split("/")[:-1], other.split("/")[:-1], strict=False)
+    return sum(takewhile(bool, (ours == theirs for ours, theirs in folders)))
 
 
 class Modules:

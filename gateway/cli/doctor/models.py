@@ -27,7 +27,8 @@ _CHECK_BACKEND = "Check its address and key; `brain config` shows them."
 
 def _extra(extra: str) -> Findings:
     if not all(map(find_spec, _MODULES_OF[extra])):
-        yield problem(f"The `{extra}` extra is not installed.", f"Run `{how_to_add(extra)}`.")
+        fix = f"Run `{how_to_add(extra)}`. If it has no build for this Python, install Synapse on an older one."
+        yield problem(f"The `{extra}` extra is not installed.", fix)
     elif failure := import_failure(_MODULES_OF[extra]):
         fix = "Install it again on this machine, with no cached build; docs/install.md says how."
         yield problem(f"The `{extra}` extra does not load: {failure}.", fix)
