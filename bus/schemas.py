@@ -24,7 +24,7 @@ _NARROWED: dict[str, dict[str, Any]] = {
     "role": {"enum": [role.value for role in Role], "description": "Set by the hub."},
     "session": {"description": "Set by the hub."},
 }
-_OPTIONAL = {"call": {**wire.OPTIONAL_IN_CALL, "role": str}, "beat": {"session": str}}
+_OPTIONAL: dict[str, dict[str, Any]] = {"call": {**wire.OPTIONAL_IN_CALL, "role": str}, "beat": {"session": str}}
 
 
 class KeyPair(Model):

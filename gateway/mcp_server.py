@@ -27,7 +27,7 @@ from gateway.toolsets import check_toolsets, for_a_model
 
 Context = ServerRequestContext[Any, Any]
 _Page = types.PaginatedRequestParams | None
-_STILL_WORKING_S = 2
+_STILL_WORKING_S = 1
 
 
 class McpServer:

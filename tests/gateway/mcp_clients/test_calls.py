@@ -88,8 +88,8 @@ async def test_progress_cancellation_and_roots(system, transport, tmp_path):
 
 async def test_a_slow_tool_without_chunks_says_that_it_is_still_working(system):
     async with Client(f"{system.url()}/mcp") as client:
-        heard = await progress_of(client, "work", {"label": "slow", "seconds": 2.2})
-    assert heard[0] == (2, None, "Still working after 2 s.")
+        heard = await progress_of(client, "work", {"label": "slow", "seconds": 1.3})
+    assert heard[0] == (1, None, "Still working after 1 s.")
 
 
 async def test_a_root_turns_the_code_tools_on_for_a_stdio_client_started_elsewhere(tmp_path):
