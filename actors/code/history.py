@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from actors.textsearch.postings import SEGMENT_CAPACITY
-from actors.textsearch.query import Query
+from actors.textsearch.query import any_of
 from actors.textsearch.search import Searcher
 
 Key = tuple[str, str]  # a path and a definition's bare name; the name is empty for the file as a whole
@@ -47,7 +47,7 @@ class History:
 
     def votes(self, words: list[str]) -> dict[Key, float]:
         """What was changed by the commits whose messages are most like these words."""
-        hits = self._searcher.search(Query([[word] for word in words], [], [], [], ""), _MOST_SIMILAR).hits
+        hits = self._searcher.search(any_of(words), _MOST_SIMILAR).hits
         votes: dict[Key, float] = defaultdict(float)
         for document, score in hits:
             commit = self.commits[document % SEGMENT_CAPACITY]

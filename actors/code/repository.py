@@ -11,9 +11,7 @@ from actors.code import store
 from actors.code.graph import Graph
 from actors.code.history import History
 from actors.code.location import folder_of
-from actors.textsearch.postings import read_postings, read_segments
-from actors.textsearch.query import Query
-from actors.textsearch.ranking import live_frequency, rarity
+from actors.textsearch.query import any_of
 from actors.textsearch.search import Masks, Searcher
 from actors.upkeep.database import Followed
 from actors.upkeep.memory import hand_back_memory
@@ -24,14 +22,8 @@ class Index(Graph):
 
     def __init__(self, db: sqlite3.Connection) -> None:
         super().__init__(db)
-        self._searcher, self._segments = Searcher(db, str), read_segments(db)
-        self.rarity = cache(self._rarity)
-
-    def _rarity(self, term: str) -> float:
-        """0 for a term that is nowhere."""
-        found = read_postings(self._db, self._segments.values(), term)
-        frequency = sum(live_frequency(own, self._segments[segment]) for segment, own in found.items())
-        return rarity(frequency, self._searcher.documents) if frequency else 0
+        self._searcher = Searcher(db, str)
+        self.rarity = cache(self._searcher.rarity)
 
     @cached_property
     def _masks(self) -> dict[bool, Masks]:
@@ -40,7 +32,7 @@ class Index(Graph):
 
     def search(self, words: list[str], about: int, *, tests: bool) -> dict[int, float]:
         """BM25 by id. Equals are kept or left out together, as their order depends on when they were indexed."""
-        query = Query([[word] for word in words], [], [], [], "")
+        query = any_of(words)
         hits = self._searcher.search(query, 3 * about, self._masks[tests]).hits if words else []
         least = hits[min(about, len(hits)) - 1][1] if hits else 0
         if len(hits) == 3 * about and hits[-1][1] == least:

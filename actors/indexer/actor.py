@@ -9,14 +9,13 @@ from typing import Any, TypeVar
 
 from actors.embed.api import NEAREST_SECTIONS, Question
 from actors.indexer import api, store
-from actors.indexer.errors import NO_MODEL, NotesError
-from actors.indexer.finder import Finder, read_query
+from actors.indexer.finder import NO_MODEL, Finder, read_query
 from actors.indexer.location import find_target, remember_database
 from actors.indexer.reading import read_note, rendered
 from actors.indexer.sync import Report, sync, tidy
 from actors.indexer.watcher import Watcher
 from actors.settings.model import Settings
-from actors.upkeep.errors import as_bus_errors
+from actors.upkeep.errors import Trouble, as_bus_errors
 from actors.upkeep.memory import hand_back_memory
 from actors.upkeep.spare import SpareWorker
 from actors.upkeep.worker import Worker
@@ -106,7 +105,7 @@ class Indexer(Actor):
     @handles(api.NOTES_STATUS)
     async def status(self, request: Empty) -> api.Status:
         notes = sections = done = total = 0
-        with suppress(NotesError):
+        with suppress(Trouble):
             notes, sections = await self._on_reader(self._finder.counts)
             done, total = await self._on_reader(self._finder.progress)
         return api.Status(
@@ -140,9 +139,9 @@ class Indexer(Actor):
         self._finder.close()
         hand_back_memory()
 
-    def _hear(self, news: Report | NotesError) -> None:
+    def _hear(self, news: Report | Trouble) -> None:
         self._usable.set()
-        if isinstance(news, NotesError):
+        if isinstance(news, Trouble):
             self._trouble = news.message
             log.warning("not indexing", reason=news.message)
             return

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from actors.indexer import store
-from actors.indexer.errors import NotesError
 from actors.indexer.labels import file_name, link_label, name_label, tag_labels
 from actors.indexer.limits import LONGEST_TITLE, MOST_SECTIONS, MOST_TAGGINGS
 from actors.indexer.markdown import parse_note
 from actors.indexer.vault import Problem, Vault, name_key
 from actors.textsearch.postings import SEGMENT_CAPACITY, add_segment
 from actors.upkeep.database import transaction
+from actors.upkeep.errors import Trouble
 
 _HEADING_WEIGHT = 2
 _NAME_WEIGHT = 3  # in a note's first section; in the others its title counts once
@@ -51,7 +51,7 @@ def index_batch(database: Path, vault: Vault, paths: list[str]) -> Outcome:
         for path in paths:
             try:
                 note = _parse(vault, path, outcome.problems)
-            except NotesError as error:
+            except Trouble as error:
                 outcome.problems.append(Problem(path, str(error)))
                 outcome.skipped.append(path)
                 continue
@@ -74,7 +74,7 @@ def _parse(vault: Vault, path: str, problems: list[Problem]) -> _Parsed:
         problems.append(Problem(path, "indexed, but some characters are unreadable; save it as UTF-8"))
     front, tags, sections = parse_note(text)
     if len(sections) > MOST_SECTIONS:
-        raise NotesError(f"it has more than {MOST_SECTIONS:,} headings; split it")
+        raise Trouble(f"it has more than {MOST_SECTIONS:,} headings; split it")
     name = normalize("NFC", file_name(path))
     title = front.title[:LONGEST_TITLE] or name
     # An empty start, or a heading that only repeats the title, would be a result with nothing to show.
@@ -83,7 +83,7 @@ def _parse(vault: Vault, path: str, problems: list[Problem]) -> _Parsed:
         del sections[0]
     names, shared = dict.fromkeys([title, name, *front.aliases]), list(tag_labels(tags)) if tags else []
     if len(shared) * len(sections) > MOST_TAGGINGS:
-        raise NotesError(f"it has {len(shared):,} tags in {len(sections):,} sections; split it")
+        raise Trouble(f"it has {len(shared):,} tags in {len(sections):,} sections; split it")
     # Names and front matter are filed with the first section, and tags with each.
     context, labels = f"{' '.join(names)}\n" * _NAME_WEIGHT + front.values, shared + list(map(name_label, names))
     rows, front_matter = [], front.text.encode()

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from actors.indexer import store
-from actors.indexer.errors import NotesError
 from actors.indexer.labels import name_label, tag_label
 from actors.indexer.limits import DEFAULT_LIMIT, LARGEST_LIMIT, LONGEST_QUERY, LONGEST_TITLE, MOST_RULES
 from actors.indexer.names import Names
@@ -21,8 +20,13 @@ from actors.textsearch.search import Hit, Masks, Searcher, StandIn
 from actors.textsearch.snippet import Highlighter
 from actors.textsearch.tokens import clip, count_tokens
 from actors.upkeep.database import Followed
+from actors.upkeep.errors import Trouble
 
 FUSED = 100  # how deep into each ranking a hybrid search looks
+NO_MODEL = (
+    "Hybrid search needs a model. Set notes.embedding.model in the home's synapse.yaml or in --config, "
+    "or set SYNAPSE_NOTES_EMBEDDING_MODEL; Xenova/all-MiniLM-L6-v2 is a good start."
+)
 _CLEAR_LEAD = 1.3
 _FIELDS = ("tag", "path", "link")
 _NO_OPERATOR = "NOT is read as a word. To leave one out, write -word."  # Synaptic Link took FTS5's syntax
@@ -46,7 +50,7 @@ class Snapshot:
     def __init__(self, db: sqlite3.Connection) -> None:
         meta = store.read_meta(db)
         if "vault" not in meta:
-            raise NotesError("The index is still empty. Run `synapse index --vault PATH`.", "unavailable")
+            raise Trouble("The index is still empty. Run `synapse index --vault PATH`.", "unavailable")
         self.db, self.root = db, Path(meta["vault"])
         self.searcher = Searcher(db, self._text_of)
         self.names = Names(db, self.searcher)
@@ -96,7 +100,7 @@ class Finder:
         """
         query = read_query(text)
         if not 1 <= limit <= LARGEST_LIMIT:
-            raise NotesError(f"The limit must be from 1 to {LARGEST_LIMIT}, not {limit}.")
+            raise Trouble(f"The limit must be from 1 to {LARGEST_LIMIT}, not {limit}.")
         with self.snapshot() as index:
             within = None
             for rule in query.filters:
@@ -136,10 +140,10 @@ class Finder:
 
 def read_query(text: str) -> Query:
     if len(text) > LONGEST_QUERY:
-        raise NotesError(f"The query is longer than {LONGEST_QUERY:,} characters. Shorten it.")
+        raise Trouble(f"The query is longer than {LONGEST_QUERY:,} characters. Shorten it.")
     query = parse_query(text.encode(errors="replace").decode(), _FIELDS)
     if len(query.filters) + len(query.phrases) + len(query.excluded) > MOST_RULES:
-        raise NotesError(f"The query has more than {MOST_RULES} phrases, exclusions and filters. Use fewer.")
+        raise Trouble(f"The query has more than {MOST_RULES} phrases, exclusions and filters. Use fewer.")
     return query
 
 
@@ -181,7 +185,7 @@ def _within_budget(results: list[Result], budget: int) -> list[Result]:
         if left < 0:
             room = count_tokens(result["snippet"]) + left - 2
             if room < 0:
-                raise NotesError(f"A budget of {budget} tokens is too small for one result. Give {budget - left}.")
+                raise Trouble(f"A budget of {budget} tokens is too small for one result. Give {budget - left}.")
             result["snippet"] = clip(result["snippet"], room) + "…"
             return [result]
     return results

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from actors.home import home
-from actors.indexer.errors import NotesError
 from actors.indexer.store import vault_of
+from actors.upkeep.errors import Trouble
 
 _POINTER = "notes.json"
 _CONFIGURED = "cache/notes-db.json"
@@ -61,7 +61,7 @@ def find_target(database: Path | None, vault: Path | None) -> tuple[Path, Path]:
     usual = Path.home() / "Documents" / "Obsidian Vault"
     vault = vault or vault_of(database)
     if vault is None and not usual.is_dir():
-        raise NotesError("Which notes? Give --vault PATH, or set OBSIDIAN_VAULT or notes.vault in the settings.")
+        raise Trouble("Which notes? Give --vault PATH, or set OBSIDIAN_VAULT or notes.vault in the settings.")
     return database, vault or usual
 
 
@@ -79,4 +79,4 @@ def _remembered() -> Path | None:
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):
-        raise NotesError(f"{pointer} is damaged. Delete it, then run `synapse index`.") from None
+        raise Trouble(f"{pointer} is damaged. Delete it, then run `synapse index`.") from None

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from actors.indexer import store
-from actors.indexer.errors import NotesError
 from actors.indexer.finder import Finder
 from actors.indexer.labels import file_name
 from actors.indexer.limits import LONGEST_REFERENCE, MOST_BACKLINKS, SMALLEST_BUDGET
@@ -14,6 +13,7 @@ from actors.indexer.markdown import Section, parse_note
 from actors.indexer.vault import Vault, name_key
 from actors.textsearch.tokens import clip, count_tokens
 from actors.textsearch.words import words
+from actors.upkeep.errors import Trouble
 
 _CUT = "\n[… cut to fit the budget]"
 
@@ -34,9 +34,9 @@ def read_note(finder: Finder, reference: str, budget: int | None = None, root: P
     Given the vault's `root`, a path can be read before there is any index.
     """
     if len(reference) > LONGEST_REFERENCE or "\0" in reference:
-        raise NotesError("That is not the path or title of a note.")
+        raise Trouble("That is not the path or title of a note.")
     if budget is not None and budget < SMALLEST_BUDGET:
-        raise NotesError(f"The budget must be at least {SMALLEST_BUDGET} tokens.")
+        raise Trouble(f"The budget must be at least {SMALLEST_BUDGET} tokens.")
     reference = reference.encode(errors="replace").decode().strip()
     if reference.startswith(("[[", "![[")) and reference.endswith("]]"):
         reference = reference.removeprefix("!")[2:-2].partition("|")[0]
@@ -51,8 +51,8 @@ def read_note(finder: Finder, reference: str, budget: int | None = None, root: P
             backlinks = index.names.backlinks(path)[:MOST_BACKLINKS]
     try:
         text, _ = vault.read(path)
-    except NotesError as error:
-        raise NotesError(f"Cannot read {path}: {error}.") from None
+    except Trouble as error:
+        raise Trouble(f"Cannot read {path}: {error}.") from None
     note = parse_note(text)
     line = 1
     if heading:
@@ -99,12 +99,12 @@ def _locate(vault: Vault, reference: str, called: Callable[[str], list[str]]) ->
         paths = _existing(vault, spelt)[:1] or _existing(vault, called(vault.inside(name) or name))
         paths = paths or _existing(vault, [os.path.join(os.getcwd(), name)])
         if len(paths) > 1:
-            raise NotesError(f'{len(paths)} notes are called "{name}". Give its path: {", ".join(paths[:10])}')
+            raise Trouble(f'{len(paths)} notes are called "{name}". Give its path: {", ".join(paths[:10])}')
         if paths:
             return paths[0], heading
     if vault.inside(os.path.expanduser(reference)) is None:
-        raise NotesError(f'"{reference}" is outside the vault {vault.root}.')
-    raise NotesError(f'No note "{reference}" in {vault.root}. Search for it to get its path.', "not_found")
+        raise Trouble(f'"{reference}" is outside the vault {vault.root}.')
+    raise Trouble(f'No note "{reference}" in {vault.root}. Search for it to get its path.', "not_found")
 
 
 def _existing(vault: Vault, candidates: list[str]) -> list[str]:
@@ -122,7 +122,7 @@ def _section_called(sections: list[Section], heading: str, path: str) -> tuple[S
             found = None if found is None else _find(sections, part.strip(), found + 1)
     if found is None:
         known = ", ".join(section.heading for section in sections[1:31]) or "none"
-        raise NotesError(f'{path} has no section "{heading}". Its headings: {known}', "not_found")
+        raise Trouble(f'{path} has no section "{heading}". Its headings: {known}', "not_found")
     section = sections[found]
     return section, next((other.line - 1 for other in sections[found + 1 :] if other.level <= section.level), None)
 

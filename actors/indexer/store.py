@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 from typing import Literal
 
-from actors.indexer.errors import NotesError
 from actors.textsearch import postings
 from actors.upkeep.database import is_damage, look_into, open_database
+from actors.upkeep.errors import Trouble
 
 APPLICATION_ID = int.from_bytes(b"SynN")
 FORMAT = 100 + postings.FORMAT  # the hundreds count changes to the tables below and to how notes are parsed
@@ -52,7 +52,7 @@ def examine(database: Path) -> Kind:
 
 def refuse_foreign(database: Path) -> Kind:
     if (kind := examine(database)) == "foreign":
-        raise NotesError(f"{database} is not a notes index that can be opened, and is left alone. Give another --db.")
+        raise Trouble(f"{database} is not a notes index that can be opened, and is left alone. Give another --db.")
     return kind
 
 
@@ -68,9 +68,9 @@ def vault_of(database: Path) -> Path | None:
 def connect(database: Path, *, writable: bool = False) -> sqlite3.Connection:
     match refuse_foreign(database):
         case "absent":
-            raise NotesError(f"No index at {database} yet. Run `synapse index --vault PATH`.", "unavailable")
+            raise Trouble(f"No index at {database} yet. Run `synapse index --vault PATH`.", "unavailable")
         case "outdated" | "synaptic-link":
-            raise NotesError(f"{database} is in another format. Run `synapse index` to rebuild it.", "unavailable")
+            raise Trouble(f"{database} is in another format. Run `synapse index` to rebuild it.", "unavailable")
     db = open_database(database, writable=writable)
     if writable:
         db.execute("PRAGMA synchronous = NORMAL")  # with WAL, a power cut loses the last change at worst
@@ -110,11 +110,11 @@ def explained(database: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.OperationalError, OSError) as error:
-        raise NotesError(f"Cannot use the index at {database}: {error}.", "unavailable") from error
+        raise Trouble(f"Cannot use the index at {database}: {error}.", "unavailable") from error
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
             raise
-        raise NotesError(f"{database} is damaged. Run `synapse index --full`.", "unavailable") from error
+        raise Trouble(f"{database} is damaged. Run `synapse index --full`.", "unavailable") from error
 
 
 def read_meta(db: sqlite3.Connection) -> dict[str, str]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from actors.indexer import store
-from actors.indexer.errors import NotesError
 from actors.indexer.vault import Problem, Scan, Vault, size_in
 from actors.textsearch.postings import id_span, read_segments, segments_to_rebuild
 from actors.upkeep.batches import Progress, in_batches
 from actors.upkeep.database import is_damage, is_sound, signatures, transaction
+from actors.upkeep.errors import Trouble
 from actors.upkeep.folders import identity
 from actors.upkeep.locks import writing
 
@@ -47,7 +47,7 @@ def sync(
 ) -> Report:
     """Looks at the whole vault, or only at the `touched` files and folders. `full` indexes every note again."""
     if identity(root) is None:
-        raise NotesError(f"The vault {root} is not a folder. Check the path, or mount it.", "unavailable")
+        raise Trouble(f"The vault {root} is not a folder. Check the path, or mount it.", "unavailable")
     vault = Vault(root)
     with _exclusively(database):
         aside = store.prepare(database)
@@ -99,7 +99,7 @@ def _sync(
         # What is left when a disk is unmounted is another folder, and an empty one.
         emptied = known and same_vault and not (same_folder or scan.notes or full)
         if emptied or identity(vault.root) != here["identity"]:
-            raise NotesError(
+            raise Trouble(
                 f"The vault {vault.root} looks unmounted, so its index is kept. If it is really empty, use --full.",
                 "unavailable",
             )

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from actors.indexer.errors import NotesError
 from actors.indexer.limits import LARGEST_NOTE
+from actors.upkeep.errors import Trouble
 
 SETTINGS = ".obsidian/app.json"
 
@@ -109,15 +109,15 @@ class Vault:
             with open(self._prefix + path, "rb", 0, opener=lambda name, mode: os.open(name, mode | flags)) as file:
                 status = os.fstat(file.fileno())
                 if not stat.S_ISREG(status.st_mode):
-                    raise NotesError("it is not a regular file")
+                    raise Trouble("it is not a regular file")
                 if status.st_size > LARGEST_NOTE:
-                    raise NotesError(f"it is larger than {LARGEST_NOTE // 10**6} MB; split it")
+                    raise Trouble(f"it is larger than {LARGEST_NOTE // 10**6} MB; split it")
                 text = file.readall().decode("utf-8-sig", "replace")
         except OSError as error:
-            raise NotesError(error.strerror or str(error)) from None
+            raise Trouble(error.strerror or str(error)) from None
         if "\0" in text:
             if "\ufffd" in text or 10 * text.count("\0") > len(text):
-                raise NotesError("it is binary or UTF-16; save it as UTF-8")
+                raise Trouble("it is binary or UTF-16; save it as UTF-8")
             text = text.replace("\0", "")  # a stray one, as some exports leave
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, signature(status)
 
@@ -163,4 +163,4 @@ def _read_exclusions(settings: Path) -> list[re.Pattern[str]]:
         return []
     except (OSError, ValueError, TypeError, AttributeError, re.error, RecursionError, OverflowError) as error:
         # Carrying on would hand an agent the very notes that were meant to be hidden.
-        raise NotesError(f"Cannot tell which notes are excluded: {settings}: {error}. Repair that file.") from None
+        raise Trouble(f"Cannot tell which notes are excluded: {settings}: {error}. Repair that file.") from None

@@ -6,10 +6,10 @@ from pathlib import Path
 from watchdog.events import FileSystemEvent
 
 from actors.indexer import store
-from actors.indexer.errors import NotesError
 from actors.indexer.sync import Report, sync, tidy
 from actors.indexer.vault import SETTINGS, is_hidden, is_markdown
 from actors.upkeep import watcher
+from actors.upkeep.errors import Trouble
 from actors.upkeep.worker import Worker
 
 
@@ -20,7 +20,7 @@ class Watcher(watcher.Watcher):
         self,
         database: Path,
         root: Path,
-        tell: Callable[[Report | NotesError], object],
+        tell: Callable[[Report | Trouble], object],
         new_worker: Callable[[], Worker] = Worker,
     ) -> None:
         super().__init__(database, root, tell, new_worker)

@@ -37,6 +37,11 @@ class Query(NamedTuple):
         return [word for word in every if word not in STOP_WORDS] or every
 
 
+def any_of(wanted: list[str]) -> Query:
+    """For words that are folded already."""
+    return Query([[word] for word in wanted], [], [], [], "")
+
+
 def parse_query(text: str, fields: Collection[str] = ()) -> Query:
     """`fields` are the names that make a filter of `name:value`. Any other colon is punctuation, as in a URL."""
     query = Query([], [], [], [], "")

@@ -110,6 +110,11 @@ class Searcher:
 
         return (document for document, _ in self._verified(query, ((one, 0.0) for one in ids if is_held(one))))
 
+    def rarity(self, term: str) -> float:
+        """0 for a term that is nowhere."""
+        frequency = self._term(term).frequency
+        return ranking.rarity(frequency, self.documents) if frequency else 0
+
     def everything(self) -> Masks:
         return {segment.id: (1 << 8 * segment.size) - 1 for segment in self._segments.values()}
 

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 
 from actors.home import settings_file
 from actors.indexer import store
-from actors.indexer.errors import NO_MODEL, NotesError
-from actors.indexer.finder import Finder, read_query
+from actors.indexer.finder import NO_MODEL, Finder, read_query
 from actors.indexer.limits import DEFAULT_LIMIT
 from actors.indexer.location import configured_database, find_database, find_target, given_path, remember_database
+from actors.upkeep.errors import Trouble
 from gateway.cli.terminal import CONTROLS, command, progress_line, say, with_text
 
 if TYPE_CHECKING:
@@ -101,12 +101,12 @@ def watch(argv: list[str]) -> None:
     _refuse_if_watched_elsewhere(database, vault)
     store.refuse_foreign(database)
     if not vault.is_dir():
-        raise NotesError(f"The vault {vault} is not a folder. Check the path, or mount it.")
+        raise Trouble(f"The vault {vault} is not a folder. Check the path, or mount it.")
     announced = False
 
-    def tell(news: Report | NotesError) -> None:
+    def tell(news: Report | Trouble) -> None:
         nonlocal announced
-        if isinstance(news, NotesError):
+        if isinstance(news, Trouble):
             say(str(news))
         elif not announced or news.changed:
             _print_report(news)
@@ -146,7 +146,7 @@ def _finder(arguments: argparse.Namespace) -> Finder:
     finder = Finder(find_database(database))
     if wanted and (indexed := store.vault_of(finder.database)) not in (None, wanted):
         advice = f"Give the --db of {wanted}, or else --vault {indexed}."
-        raise NotesError(f"{finder.database} is the index of {indexed}. {advice}")
+        raise Trouble(f"{finder.database} is the index of {indexed}. {advice}")
     return finder
 
 
@@ -192,7 +192,7 @@ def _nearest(arguments: argparse.Namespace, finder: Finder, query: str) -> tuple
         return nearest.sections, nearest.pending
     notes = _settings(arguments)
     if not (notes and notes.embedding):
-        raise NotesError(NO_MODEL)
+        raise Trouble(NO_MODEL)
 
     from actors.embed.models import load_model
     from actors.embed.vectors import Vectors
@@ -252,7 +252,7 @@ def _is_watched(database: Path) -> bool:
 def _refuse_if_watched_elsewhere(database: Path, vault: Path) -> None:
     if vault.is_dir() and (current := store.vault_of(database)) and current != vault:
         if _is_watched(database):
-            raise NotesError(f"A running Synapse keeps {database} for {current}. Give another --db.")
+            raise Trouble(f"A running Synapse keeps {database} for {current}. Give another --db.")
         say(f"{database} was the index of {current}. To keep one for each vault, give --db.")
 
 

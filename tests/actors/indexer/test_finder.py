@@ -3,8 +3,8 @@ from unicodedata import normalize
 
 import pytest
 
-from actors.indexer.errors import NotesError
 from actors.textsearch.tokens import count_tokens
+from actors.upkeep.errors import Trouble
 from tests.actors.indexer.notebook import Notebook
 
 NOTES = {
@@ -110,7 +110,7 @@ def test_results_fit_any_budget_or_it_is_refused(notes):
     for budget in range(0, 700, 7):
         try:
             results = notes.search("hot water index", budget=budget)
-        except NotesError as error:
+        except Trouble as error:
             assert "too small" in str(error)
             assert not counts
             continue
@@ -122,7 +122,7 @@ def test_results_fit_any_budget_or_it_is_refused(notes):
 
 @pytest.mark.parametrize(("query", "limit"), [("x" * 10_001, 1), ("-a " * 65, 1), ("a", 0), ("a", 1001)])
 def test_what_is_past_a_limit_is_refused(notes, query, limit):
-    with pytest.raises(NotesError):
+    with pytest.raises(Trouble):
         notes.search(query, limit)
 
 
@@ -166,7 +166,7 @@ def test_a_link_to_a_shared_name_means_the_nearest_note(notes):
     ],
 )
 def test_a_read_that_fails_says_what_there_is(notes, name, advice):
-    with pytest.raises(NotesError, match=advice):
+    with pytest.raises(Trouble, match=advice):
         notes.read(name)
 
 
@@ -187,7 +187,7 @@ def test_nothing_outside_the_vault_or_left_out_of_it_is_read(tmp_path):
     for link, target in links.items():
         (notes.vault / link).symlink_to(target)
     for name in [*secrets, str(tmp_path / "secret.md"), "swapped", "swapped.md", "door/secret.md", "inner.md", "a\0"]:
-        with pytest.raises(NotesError):
+        with pytest.raises(Trouble):
             notes.read(name)
     assert notes.read("alias.md")["text"] == "open"
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from actors.indexer import store
-from actors.indexer.errors import NotesError
 from actors.indexer.finder import Finder
 from actors.indexer.sync import sync, tidy
+from actors.upkeep.errors import Trouble
 from tests.actors.indexer.notebook import Notebook
 
 NOTE = "---\ntitle: Plan\ntags: [work]\n---\nIntro\n\n## Café\nCrème brûlée\n\nNext\n----\nmore\n"
@@ -80,7 +80,7 @@ def test_drafts_dot_folders_and_excluded_files_are_left_out(tmp_path):
 
 @pytest.mark.parametrize("settings", ["{", "[]", '{"userIgnoreFilters": "x"}', '{"userIgnoreFilters": ["/(/"]}'])
 def test_unreadable_exclusions_stop_the_run_rather_than_leak(tmp_path, settings):
-    with pytest.raises(NotesError, match=r"app\.json"):
+    with pytest.raises(Trouble, match=r"app\.json"):
         Notebook(tmp_path, {".obsidian/app.json": settings, "a.md": "word"}).sync()
 
 
@@ -136,10 +136,10 @@ def test_an_edited_index_equals_a_fresh_one(tmp_path, seed):
 def test_an_unmounted_vault_keeps_its_index_but_an_emptied_one_does_not(tmp_path):
     notes = Notebook(tmp_path, {"a.md": "word"}).indexed()
     disk = notes.vault.rename(tmp_path / "disk")
-    with pytest.raises(NotesError, match="not a folder"):
+    with pytest.raises(Trouble, match="not a folder"):
         notes.sync()
     notes.vault.mkdir()
-    with pytest.raises(NotesError, match="unmounted"):
+    with pytest.raises(Trouble, match="unmounted"):
         notes.sync()
     assert notes.paths("word") == ["a.md"]
     disk.replace(notes.vault)
@@ -153,7 +153,7 @@ def test_synaptic_links_index_is_moved_aside(tmp_path):
     earlier.write_text("an earlier one")
     sql(notes.database, "CREATE VIRTUAL TABLE notes_fts USING fts5(path, content); CREATE TABLE file_meta (path)")
     theirs = notes.database.read_bytes()
-    with pytest.raises(NotesError, match="synapse index"):
+    with pytest.raises(Trouble, match="synapse index"):
         notes.search("word")
     assert notes.sync().moved_aside.read_bytes() == theirs
     assert earlier.read_text() == "an earlier one"
@@ -172,7 +172,7 @@ def test_any_other_file_is_left_alone(tmp_path, script):
     notes = Notebook(tmp_path, {"a.md": "word"})
     sql(notes.database, script) if script else notes.database.write_text("my thesis")
     before = notes.database.read_bytes()
-    with pytest.raises(NotesError, match="left alone"):
+    with pytest.raises(Trouble, match="left alone"):
         notes.sync(full=True)
     assert notes.database.read_bytes() == before
     assert sorted(file.name for file in tmp_path.iterdir()) == ["notes.db", "vault"]
@@ -193,7 +193,7 @@ def test_an_index_in_another_format_is_rebuilt_and_an_open_reader_follows(tmp_pa
 def test_a_damaged_index_says_so_and_is_rebuilt(tmp_path, damage):
     notes = Notebook(tmp_path, {"a.md": "word"}).indexed()
     notes.database.write_bytes(damage(notes.database.read_bytes()))
-    with pytest.raises(NotesError, match="damaged"):
+    with pytest.raises(Trouble, match="damaged"):
         notes.search("word")
     notes.sync(full=True)
     assert notes.paths("word") == ["a.md"]

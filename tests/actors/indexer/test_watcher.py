@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from actors.indexer.errors import NotesError
 from actors.indexer.watcher import Watcher
+from actors.upkeep.errors import Trouble
 from tests.actors.indexer.notebook import Notebook
 from tests.support.system import wait_for
 
@@ -84,7 +84,7 @@ def test_a_branch_switch(notes):
 def test_a_vault_that_goes_away_and_comes_back(notes, tmp_path):
     disk = notes.vault.rename(tmp_path / "disk")
     notes.vault.mkdir()  # the bare mount point
-    wait_for(lambda: isinstance(notes.news[-1], NotesError))
+    wait_for(lambda: isinstance(notes.news[-1], Trouble))
     assert notes.paths("apple") == ["a.md"]
     (disk / "a.md").write_text("apricot")
     disk.replace(notes.vault)
@@ -115,14 +115,14 @@ def test_a_second_watcher_waits_and_takes_over(tmp_path):
 def test_a_save_that_could_not_be_indexed_is_taken_up_with_the_next(tmp_path, monkeypatch):
     def fail_once(watcher, worker, touched):
         monkeypatch.setattr(Watcher, "update", update)
-        raise NotesError("The disk is full.")
+        raise Trouble("The disk is full.")
 
     notes, update = Notebook(tmp_path, {"a.md": "apple", "b.md": "banana"}), Watcher.update
     monkeypatch.setattr("actors.upkeep.watcher._RETRY", 600)
     with watching(notes) as news:
         monkeypatch.setattr(Watcher, "update", fail_once)
         notes.write({"a.md": "apricot"})
-        wait_for(lambda: any(isinstance(each, NotesError) for each in news))
+        wait_for(lambda: any(isinstance(each, Trouble) for each in news))
         notes.write({"b.md": "blueberry"})
         finds(notes, "blueberry", "b.md")
         assert notes.paths("apricot") == ["a.md"]
