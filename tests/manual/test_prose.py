@@ -26,7 +26,7 @@ SOURCE = [
     for path in (ROOT / folder).rglob("*")
     if path.suffix in (".py", ".js", ".mjs") and "node_modules" not in path.parts
 ]
-BENCHMARKS = list((ROOT / "tests/benchmarks").rglob("*.py"))
+ON_DEMAND = [path for name in ("benchmarks", "chaos", "installs") for path in (ROOT / "tests" / name).rglob("*.py")]
 # Named by the manual, but another program's or an example's.
 FOREIGN = {"notes_fts", "third_party", "/v1/status", "synapse call greet", "/api/greet/Ada"}
 each_page = pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.stem)
@@ -134,7 +134,7 @@ def exists(text):
         files = list(path.glob("*.py")) or [path.with_suffix(".py")]
         return files[0].exists() and set(re.findall(r"(?<= )--[\w-]+", text)) <= words_in(*files)
     if flag := re.match(r"--[a-z][\w-]*", text):
-        return flag[0] in source_words().union(*flags_by_command().values(), words_in(*BENCHMARKS))
+        return flag[0] in source_words().union(*flags_by_command().values(), words_in(*ON_DEMAND))
     if route := re.match(r"(?:([A-Z]+) )?(/(?:api|v1)(?:/[\w{}:-]+)*)(?:[? ]|$)", text):
         return is_route(*route.groups())
     if re.fullmatch(r"(?:actors|bus|gateway|tests|deploy|docs)/[\w./-]*", text):
