@@ -1,4 +1,4 @@
-"""What notes refuse, and what they assume. docs/notes.md states each."""
+"""What notes refuse, and what they assume. docs/limits.md states the limits."""
 
 LARGEST_NOTE = 10_000_000  # bytes
 MOST_SECTIONS = 50_000  # in one note

@@ -15,9 +15,11 @@ from actors.patterns.axes import Kind
 from actors.patterns.model import Layer, Oscillator, Pattern, Step, Transition
 from actors.spelling import advice_on, canonical
 from actors.user_folder import format_fault, yaml_text
-from actors.yaml_file import Document, FileFault, KeyPath, faults_in, parse_documents
+from actors.yaml_file import MAX_VALUES, Document, FileFault, KeyPath, faults_in, parse_documents
 from bus import Model
 
+MAX_VALUES_BY_ALIASES = 150_000  # In a whole file, which can hold thousands of documents.
+_ANCHOR = re.compile(r"(?<![^\s\[{,:])&[\w-]")
 _DOCUMENT_START = re.compile(r"(?<![^\r\n])(?=---(?:\s|\Z))")  # YAML allows it nowhere else, even in a string.
 _DIRECTIVE = re.compile(r"^%(?=YAML )", re.MULTILINE)
 _NAME = re.compile(r"""^name *: *["']?([^"'#\r\n]+)""", re.MULTILINE | re.IGNORECASE)
@@ -55,11 +57,24 @@ class Part(NamedTuple):
 
 
 def read_parts(path: Path, text: str) -> list[Part]:
-    parts, lines = [], 0
+    parts, lines, expanded = [], 0, 0
     for each in filter(None, _DOCUMENT_START.split(text)):
-        parts.append(Part(each, lines, _read_document(path, each)))
+        entry: Entry | None
+        if not (has_aliases := _ANCHOR.search(each) and "*" in each) or expanded <= MAX_VALUES_BY_ALIASES:
+            entry = _read_document(path, each)
+        else:
+            cause = f"aliases above expand to over {MAX_VALUES_BY_ALIASES:,} values. Move this pattern to another file."
+            entry = _unread(path, each, 1, cause)
+        if has_aliases and entry:
+            expanded += len(entry.document.lines) or MAX_VALUES  # One that failed may have taken all that it could.
+        parts.append(Part(each, lines, entry))
         lines += len(each.splitlines())
     return parts
+
+
+def _unread(path: Path, text: str, line: int, cause: str) -> Entry:
+    name = named[1].strip() if (named := _NAME.search(text)) else path.stem
+    return Entry(name, Document(path), faults=[Fault(line, cause, fatal=True)])
 
 
 @lru_cache(256)  # An edit then costs one document, not its whole file.
@@ -67,8 +82,7 @@ def _read_document(path: Path, text: str) -> Entry | None:
     try:
         documents = parse_documents(_DIRECTIVE.sub("#", text).encode(), path)
     except FileFault as fault:
-        name = named[1].strip() if (named := _NAME.search(text)) else path.stem
-        return Entry(name, Document(path), faults=[Fault(fault.line or 1, fault.cause, fatal=True)])
+        return _unread(path, text, fault.line or 1, fault.cause)
     return read_entry(documents[0], path.stem) if documents else None
 
 

@@ -22,7 +22,6 @@ from actors.code.languages import language_of
 from actors.code.mining import commits_in
 from actors.code.modules import Modules
 from actors.engine.calibration import parse_ini
-from actors.indexer.errors import NotesError
 from actors.indexer.markdown import parse_note
 from actors.indexer.rendering import render
 from actors.indexer.vault import Vault
@@ -231,7 +230,7 @@ def words_and_terms(data, folder):
     terms.terms_of(_text(data))
 
 
-@parser('{"userIgnoreFilters": ["Private/", "/^a.{1,3}(b|c)[d-e]*$/"]}', refuses=NotesError)
+@parser('{"userIgnoreFilters": ["Private/", "/^a.{1,3}(b|c)[d-e]*$/"]}', refuses=Trouble)
 def excluded_notes(data, folder):
     _saved(data, folder / ".obsidian/app.json")
     Vault(folder).admits("a/b.md")

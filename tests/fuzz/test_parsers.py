@@ -24,6 +24,8 @@ CRASHED = [
 # Each took quadratic time: a minute or more at this size.
 WERE_SLOW = [
     ("restim_ini", b"[device_configuration]\n" + b"\n" * 100_000 + b"a"),
+    ("restim_ini", b"[device_configuration]\na" + b" " * 100_000 + b"b"),
+    ("restim_ini", b"[device_configuration]\n" + b"a\n" * 500_000),
     ("git_history", b"+++ b/a.py\n@@ -1 +1 @@ " + b"a" * 100_000 + b"\n+b\n"),
     ("source_c", b"{\n" * 400_000),
     ("source_ts", b"/** \n" * 40_000),

@@ -12,11 +12,12 @@ def capped_system(tmp_path_factory):
     if not hasattr(psutil, "RLIMIT_DATA"):
         pytest.skip("needs Linux's cap on memory")
     folder = tmp_path_factory.mktemp("limits")
-    for name in ("vault", "patterns", "sessions"):
+    for name in ("vault", "patterns", "sessions", "repo"):
         (folder / name).mkdir()
     settings = {
         "notes": {"vault": folder / "vault"},
-        "code": {},
+        "code": {"repos": [folder / "repo"]},
+        "agent": {"provider": "builtin"},
         "brain": {},
         "patterns": {"directory": folder / "patterns"},
         "sessions": {"directory": folder / "sessions"},

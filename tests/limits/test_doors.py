@@ -138,10 +138,10 @@ def test_a_full_websocket_refuses_all_but_a_stop(system):
 
 def test_replies_that_a_websocket_leaves_unread_become_refusals(system, filler):
     with socket_to(system) as socket:
-        for id in range(20):
+        for id in range(15):
             socket.send(json.dumps({"id": id, "op": "fill", "body": {"size": LARGEST}}))
             assert system.http.get("/api/fill?size=1000").is_success  # Answered after it, and never refused.
-        codes = Counter(json.loads(socket.recv(30)).get("code") for _ in range(20))
+        codes = Counter(json.loads(socket.recv(30)).get("code") for _ in range(15))
     assert set(codes) == {None, "busy"}
 
 

@@ -1,3 +1,0 @@
-from actors.upkeep.errors import Trouble
-
-NotesError = Trouble
