@@ -88,9 +88,9 @@ class Faults:
         while await pause(random.uniform(0, 2 * pause_s), self.over):
             await self._strike(*next(deck), random.random())
 
-    async def on_the_disk(self, pause_s):
+    async def on_the_disk(self, pause_s, over):
         random = randomness.Random(f"{self._seed} disk")
-        while await pause(random.uniform(0.5, 1.5) * pause_s, self.over):
+        while await pause(random.uniform(0.5, 1.5) * pause_s, over):
             ends, leaving = time.monotonic() + random.uniform(0.2, 0.4) * pause_s + 2, random.choice([0, 0, 20_000])
             self._count("full disk")
             self._out["disk"].begin()

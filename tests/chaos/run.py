@@ -111,7 +111,9 @@ class Run:
         """A long run spares the core in its second third and all in its last, so that leaks have time to show."""
         faults, began, is_long = self._faults, time.monotonic(), seconds >= _LONG_RUN_S
         self._device.session_s = 15 if is_long else 3
-        calm = asyncio.Event()
+        calm, disk_is_spared = asyncio.Event(), asyncio.Event()
+        # A full disk ends the indexing helpers, which are to have a long life too.
+        asyncio.get_running_loop().call_later(seconds * 5 / 6, disk_is_spared.set)
         asyncio.get_running_loop().call_later(seconds, faults.over.set)
 
         async def work(kind):
@@ -134,7 +136,7 @@ class Run:
             await asyncio.gather(
                 faults.on_the_core(4 if is_long else 0.5, _AT_LEAST),
                 *(faults.on_the_others(2 if is_long else 0.3, _OTHERS[half::2]) for half in (0, 1)),
-                *([faults.on_the_disk(min(40, seconds / 3))] if self._disk else []),
+                *([faults.on_the_disk(min(40, seconds / 3), disk_is_spared)] if self._disk else []),
             )
             calm.set()
         self._device.session_s = 0
