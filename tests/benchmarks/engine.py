@@ -166,9 +166,9 @@ def main():
         with playing(folder / "idle", 50) as (system, wire):
             drop_real_time(system)
             timing += timing_rows("idle", system, wire, 50, compare=True)
-            stops = [stop_row("idle", system, wire)]
+            stops = [stop_row("Idle", system, wire)]
             with background(*ME, "flood", system.home / "connection.json"):
-                stops.append(stop_row("with 500 callers flooding the hub and the engine", system, wire))
+                stops.append(stop_row("With 500 callers flooding the hub and the engine", system, wire))
         parts = {"notes": {"vault": folder / "vault"}, "brain": {"gguf_path": tiny_model()}}
         with playing(folder / "busy", 50, **parts) as (system, wire), indexing_and_generating(system):
             if os.sched_getscheduler(system.pid("engine.primary")) == os.SCHED_RR:
@@ -177,7 +177,7 @@ def main():
             timing += timing_rows("under load", system, wire, 50, compare=True)
     table(["Loop", "Hz", "p99 interval error, ms", "Longest gap, ms"], timing)
     print()
-    table(["HTTP request to zero on the wire", "p50 ms", "p99 ms"], stops)
+    table([f"Emergency stop, from HTTP request to zero on the wire, {STOPS} times", "p50 ms", "p99 ms"], stops)
 
 
 if __name__ == "__main__":
