@@ -23,6 +23,8 @@ MAX_CHARACTERS = 4_000_000
 _TOO_DEEP = f"nests deeper than {MAX_DEPTH} levels."
 _TOO_MUCH = f"expands to over {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters. Split it, or use fewer aliases."
 _EXPLAINED_BYTES = 50_000  # The parser that explains a fault well takes half a second for that much.
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+_RETYPE = " It holds a no-break space, as text copied from a web page does: retype the spaces."
 _SECRET = re.compile(r"(key|token|url)$")  # A fault is logged, so it quotes no such value.
 
 KeyPath = tuple[str, ...]
@@ -56,6 +58,7 @@ def faults_in(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
             keys += tuple(below.split("."))
         elif fault["type"] in ("model_type", "dict_type"):
             cause = "should hold `key: value` lines, indented below it"
+            cause += f".{_RETYPE}" if isinstance(fault["input"], str) and _NO_BREAK in fault["input"] else ""
         elif fault["type"] == "missing":
             cause = "is missing; add it"
         elif fault["type"] != "value_error" and isinstance(fault["input"], str) and not _SECRET.search("".join(keys)):
@@ -123,8 +126,7 @@ def parse_documents(content: bytes, path: Path, free: str | None = None) -> list
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         advice = " Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else ""
-        if "\N{NO-BREAK SPACE}".encode() in content:
-            advice += " It holds a no-break space, as text copied from a web page does: retype the spaces."
+        advice += _RETYPE if _NO_BREAK.encode() in content else ""
         problem = re.sub(
             r"(alias|handle) '.*", r"\1. Put quotes round a value that begins with * or !", str(error.problem)
         )

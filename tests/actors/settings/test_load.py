@@ -98,6 +98,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, content):
         ("- notes", "should hold sections"),
         (b"# caf\xe9", "Save it as UTF-8"),
         ("a: &a [*a]", "nests deeper"),
+        ("notes:\n  vault:\u00a0a", "no-break space"),
         ("[" * 5000, "nests deeper"),
         ("a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(28)), "expands to over"),
     ],
