@@ -1,5 +1,6 @@
 """The dedicated commands, as they are typed."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -9,6 +10,11 @@ class Command:
     line: str
     needs_system: bool = False
     scans: bool = False
+
+    @property
+    def name(self):
+        """Without what only points it at the sweep's data."""
+        return "synapse " + re.split(r" --repo| --config| \{", self.line)[0]
 
 
 COMMANDS = [

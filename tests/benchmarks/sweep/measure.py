@@ -12,7 +12,7 @@ from tests.benchmarks.sweep.samples import SAMPLES, declared
 from tests.benchmarks.sweep.world import world
 from tests.support.restim import turn_on
 
-_ENOUGH_S, _MOST_RUNS = 0.05, 31
+_ENOUGH_S, _MOST_RUNS = 0.03, 31
 
 
 @dataclass
@@ -71,7 +71,7 @@ def _ms_to_zero(system):
 def measure(folder, scale, wanted, *, cli=True):
     """By operation or command line. `wanted` is asked with a part and that name."""
     figures = {}
-    commands = {f"synapse {each.line}": each for each in COMMANDS if wanted(each.part, each.line.split()[0])}
+    commands = {each.name: each for each in COMMANDS if wanted(each.part, each.line.split()[0])}
     with world(folder, scale) as system:
         with Bus.joined(system) as bus:
             doors = [bus, Http(system), Mcp(system), *([Cli(system)] if cli else [])]

@@ -46,11 +46,8 @@ def operations(pairs):
 
 
 def commands(pairs):
-    def short(line):
-        return line.split(" --repo")[0].split(" --config")[0].split(" {")[0]
-
     columns = ("running", "alone")
-    rows = [[f"`{short(name)}`", *_cells(*pair, columns)] for name, pair in pairs.items() if "running" in pair[0].ms]
+    rows = [[f"`{name}`", *_cells(*pair, columns)] for name, pair in pairs.items() if "running" in pair[0].ms]
     table(["Command", "With Synapse running", "Without"], rows)
 
 
