@@ -13,6 +13,7 @@ from actors.simulator.model import RestimModel
 from bus import BusError, Code
 
 _PATIENCE_S = 15
+_TRIES = 10  # Each waits a while for a first index, which on a busy machine may not be enough.
 MODEL_PATIENCE_S = 500  # The model gives way to every other program, so on a busy machine it is very slow.
 
 
@@ -32,7 +33,10 @@ def tour(doors: dict[str, str | None], restim: RestimModel, *, has_model: bool) 
     def ask(method: str, path: str, **body: object) -> Any:
         url = doors.get("brain" if path.startswith("/v1/") else "api")
         _require(url, f"no door is open for {path}.")
-        response = http.request(method, f"{url}{path}", json=body or None)
+        for _ in range(_TRIES):
+            response = http.request(method, f"{url}{path}", json=body or None)
+            if "being indexed" not in response.text or response.is_success:
+                break
         _require(response.is_success, f"{method} {path} answered {response.status_code}: {response.text}")
         return response.json()
 

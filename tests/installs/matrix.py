@@ -46,7 +46,7 @@ def build(folder, commit):
     run("git", "checkout", "--quiet", "-B", "tried", commit, cwd=clone)
     run("uv", "build", "--python", sys.executable, "--out-dir", dist := folder / "dist", clone)
     files = {"wheel": next(dist.glob("*.whl")).as_uri(), "sdist": next(dist.glob("*.tar.gz")).as_uri()}
-    return clone, files | {"git": f"git+{clone.as_uri()}"}
+    return clone, files | {"git": f"git+file://localhost{clone}"}  # Python 3.11's own pip wants a host.
 
 
 def environment(folder, wheels):

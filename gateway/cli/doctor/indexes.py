@@ -2,8 +2,8 @@
 
 import glob
 import os
+import platform
 import shutil
-import sys
 from pathlib import Path
 
 from watchdog.events import FileSystemEventHandler
@@ -95,7 +95,7 @@ def watches(settings: Settings) -> Findings:
         roots += [find_target(settings.notes.db, settings.notes.vault)[1]] if settings.notes else []
     except Trouble:
         return  # The notes' own check has said so.
-    if sys.platform == "linux" and roots:
+    if platform.system() == "Linux" and roots:
         observer = Observer()
         observer.start()
         try:
