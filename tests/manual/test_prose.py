@@ -29,6 +29,7 @@ SOURCE = [
 ON_DEMAND = [path for name in ("benchmarks", "chaos", "installs") for path in (ROOT / "tests" / name).rglob("*.py")]
 # Named by the manual, but another program's or an example's.
 FOREIGN = {"notes_fts", "third_party", "/v1/status", "synapse call greet", "/api/greet/Ada"}
+SETTINGS = {".".join(keys[:count]) for keys in every_key() for count in range(1, len(keys) + 1)}
 each_page = pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.stem)
 
 
@@ -124,7 +125,6 @@ def is_route(method, path):
 
 def exists(text):
     """True also for what is not a name of ours."""
-    settings = {".".join(keys[:count]) for keys in every_key() for count in range(1, len(keys) + 1)}
     if text in FOREIGN:
         return True
     if re.match(r"(synapse|brain)( |$)", text):
@@ -134,18 +134,18 @@ def exists(text):
         files = list(path.glob("*.py")) or [path.with_suffix(".py")]
         return files[0].exists() and set(re.findall(r"(?<= )--[\w-]+", text)) <= words_in(*files)
     if flag := re.match(r"--[a-z][\w-]*", text):
-        return flag[0] in source_words().union(*flags_by_command().values(), words_in(*ON_DEMAND))
+        return any(flag[0] in known for known in (source_words(), words_in(*ON_DEMAND), *flags_by_command().values()))
     if route := re.match(r"(?:([A-Z]+) )?(/(?:api|v1)(?:/[\w{}:-]+)*)(?:[? ]|$)", text):
         return is_route(*route.groups())
     if re.fullmatch(r"(?:actors|bus|gateway|tests|deploy|docs)/[\w./-]*", text):
         return (ROOT / text).exists()
     if variable := re.match(r"SYNAPSE_(\w+)(?:=|$)", text):
         return (
-            variable[1].lower() in {key.replace(".", "_") for key in settings}
+            variable[1].lower() in {key.replace(".", "_") for key in SETTINGS}
             or variable[0].rstrip("=") in source_words()
         )
     if (key := re.match(r"(\w+)\.(?!py$)[a-z_.]+\w(?=:|$)", text)) and key[1] in FileSettings.model_fields:
-        return key[0] in settings or key[0] in source_words()  # A topic, a process or a file may look like a key.
+        return key[0] in SETTINGS or key[0] in source_words()  # A topic, a process or a file may look like a key.
     if name := re.match(r"[a-z]+(?:_[a-z0-9]+)+(?=[(:]|$)", text):
         return name[0] in source_words()
     return True
