@@ -65,7 +65,7 @@ class ConnectionFile:
     def set_address(self, name: str, address: str | None) -> None:
         """A process must be able to restart and to leave on a full disk."""
         if address is None:
-            with suppress(OSError), self._editing() as content:  # What stays is no more than a crash leaves.
+            with suppress(OSError, BusError), self._editing() as content:  # What stays is no more than a crash leaves.
                 content["addresses"].pop(name, None)
         elif self.addresses().get(name) != address:
             with self._editing() as content:
@@ -118,9 +118,9 @@ class ConnectionFile:
                     file.flush()
                     os.fsync(descriptor)
                 patiently(lambda: os.replace(draft, self.path))
-            except OSError:
+            except OSError as error:
                 os.unlink(draft)
-                raise
+                raise BusError(Code.UNAVAILABLE, f"Cannot write {self.path}: {error.strerror}.") from None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from actors.home import home
 from actors.settings.brain_json import original_folder
-from actors.upkeep.database import look_into, open_database
+from actors.upkeep.database import explanation, look_into, open_database
 from bus import BusError, Code
 
 APPLICATION_ID = int.from_bytes(b"SynB")
@@ -80,7 +80,7 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError) as error:
-        raise BusError(Code.UNAVAILABLE, f"Cannot use the database {path}: {error}.") from error
+        raise BusError(Code.UNAVAILABLE, f"Cannot use the database {path}: {explanation(error)}") from error
 
 
 def kind_of(path: Path) -> Literal["absent", "ours", "original"]:

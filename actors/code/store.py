@@ -2,12 +2,12 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from actors.textsearch import postings
-from actors.upkeep.database import is_sound, open_database
+from actors.upkeep.database import explanation, is_sound, lacks_room, open_database
 from actors.upkeep.errors import Trouble
 
 FORMAT = 300 + postings.FORMAT  # the hundreds count changes to the tables below and to what is extracted
@@ -69,14 +69,18 @@ def explained(folder: Path) -> Iterator[None]:
         yield
     except (sqlite3.DatabaseError, OSError) as error:
         advice = "If it is damaged, run `synapse code index --full`."
-        raise Trouble(f"Cannot use the index in {folder}: {error}. {advice}", "unavailable") from error
+        raise Trouble(f"Cannot use the index in {folder}: {explanation(error, advice)}", "unavailable") from error
 
 
 def is_current(file: Path) -> bool:
     """True only once a first pass has been committed, and in today's format."""
-    with suppress(sqlite3.DatabaseError), closing(open_database(file)) as db:
-        return bool(db.execute("PRAGMA user_version").fetchone()[0] == FORMAT)
-    return False
+    try:
+        with closing(open_database(file)) as db:
+            return bool(db.execute("PRAGMA user_version").fetchone()[0] == FORMAT)
+    except sqlite3.DatabaseError as error:
+        if lacks_room(error):  # or a sound index would be replaced
+            raise
+        return False
 
 
 def open_to_read(file: Path) -> sqlite3.Connection:

@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 
 from actors.embed.models import Embed, Matrix
 from actors.settings.notes import EmbeddingSettings
+from actors.upkeep.database import explanation
 from bus import BusError, Code
 
 FORMAT = 1
@@ -125,8 +126,8 @@ class Vectors:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            advice = "If this lasts, stop Synapse and delete that file."
-            raise BusError(Code.UNAVAILABLE, f"Cannot use the vectors in {self.path}: {error}. {advice}") from error
+            cause = explanation(error, "If this lasts, stop Synapse and delete that file.")
+            raise BusError(Code.UNAVAILABLE, f"Cannot use the vectors in {self.path}: {cause}") from error
 
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path.as_uri(), uri=True, timeout=30, check_same_thread=False)

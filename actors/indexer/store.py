@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from actors.textsearch import postings
-from actors.upkeep.database import is_damage, look_into, open_database
+from actors.upkeep.database import explanation, is_damage, look_into, open_database
 from actors.upkeep.errors import Trouble
 
 APPLICATION_ID = int.from_bytes(b"SynN")
@@ -110,7 +110,7 @@ def explained(database: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.OperationalError, OSError) as error:
-        raise Trouble(f"Cannot use the index at {database}: {error}.", "unavailable") from error
+        raise Trouble(f"Cannot use the index at {database}: {explanation(error)}", "unavailable") from error
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
             raise

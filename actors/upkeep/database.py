@@ -30,6 +30,16 @@ def transaction(db: sqlite3.Connection, mode: Literal["DEFERRED", "IMMEDIATE"] =
         yield
 
 
+def lacks_room(error: Exception) -> bool:
+    """With no room for its shared memory, SQLite says only "disk I/O error", even to a reader."""
+    return getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+
+def explanation(error: Exception, advice: str = "") -> str:
+    """The end of a message."""
+    return "the disk is full. Free some space." if lacks_room(error) else f"{error}. {advice}".rstrip()
+
+
 def is_damage(error: sqlite3.DatabaseError) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 

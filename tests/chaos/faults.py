@@ -80,7 +80,11 @@ class Faults:
                 await asyncio.sleep(0.05)
             if self.over.is_set() and number >= len(first):
                 return
-            await self._strike(fault, name, random.random())
+            share = random.random()
+            for _ in range(PATIENCE_S):  # It may be restarting.
+                if await self._strike(fault, name, share):
+                    break
+                await asyncio.sleep(0.5)
 
     async def on_the_others(self, pause_s, names):
         random = randomness.Random(f"{self._seed} {names}")
@@ -109,7 +113,7 @@ class Faults:
 
     async def _strike(self, fault, name, share):
         if not (process := await self._process(name)):
-            return
+            return False
         fault = "short freeze" if name in self.spared else fault
         self._count(fault, name)
         self._out[name].begin()
@@ -120,6 +124,7 @@ class Faults:
                 least, most = _SHORT_S if fault == "short freeze" else _LONG_S
                 await self._freeze(name, process, least + share * (most - least))
         self._out[name].end()
+        return True
 
     async def _process(self, name):
         launcher = psutil.Process(self._system.launcher.pid)

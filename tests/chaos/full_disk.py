@@ -1,11 +1,16 @@
 """What a user sees while the disk is full, and after. test_runs.py starts this in a mount namespace of its own."""
 
+import shutil
 import sys
 import time
 from pathlib import Path
 
 import psutil
+import pytest
 
+from actors.code import store as code_store
+from actors.upkeep.errors import Trouble
+from bus import BusError, ConnectionFile
 from tests.chaos.disk import small_disk
 from tests.chaos.stage import staged
 from tests.support.restim import post, state, turn_on
@@ -37,7 +42,9 @@ def main(sources):
         refused_for_room(system.brain.post("/v1/adr", json={"id": "new", "title": "t", "decision": "d" * 90_000}))
         assert post(system, "/agent/chat", message="Hello from a full disk.")["ended"] == "answered"
         wait_for(lambda: get("/notes/status")["trouble"], 120)
-        assert get("/notes/search?q=oolong")[0]["title"]
+        if not (searched := http.get("/api/notes/search?q=oolong")).is_success:  # It does if the index is still open.
+            refused_for_room(searched)
+        assert "disk is full" in get("/notes/status")["trouble"]
         psutil.Process(pid := system.pid("engine.primary")).kill()
         system.wait_until_replaced("engine.primary", pid)
         wait_for(lambda: state(system)["connected"])
@@ -59,6 +66,14 @@ def main(sources):
         disk.fill()
         system.stop()
         assert not [*folder.rglob("tmp*"), *folder.rglob("*.tmp"), *system.home.glob("run/*.error")]
+        (index,) = system.home.glob("code/*/code.db")
+        disk.free()
+        shutil.copy(index, closed := folder / "code.db")  # Without a WAL's files, which a reader has to make.
+        disk.fill()
+        with pytest.raises(Trouble, match="disk is full"), code_store.explained(folder):
+            code_store.is_current(closed)
+        with pytest.raises(BusError, match="No space left"):
+            ConnectionFile(system.home / "connection.json").set_address("new", "tcp://127.0.0.1:1")
 
 
 if __name__ == "__main__":

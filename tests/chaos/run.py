@@ -18,7 +18,7 @@ from tests.chaos.writes import damage_in, unfinished_recordings
 from tests.support.system import is_alive
 
 _OTHERS = [name for name in VICTIMS if name not in CORE]
-_AT_LEAST = [("kill", name) for name in CORE]  # However short the run.
+_AT_LEAST = [*(("kill", name) for name in CORE), ("long freeze", "hub")]  # However short the run.
 _LONG_RUN_S = 60
 
 

@@ -23,6 +23,7 @@ def python(*arguments, within=()):
 def test_a_short_run_breaks_nothing():
     report = python("tests.chaos", "--seconds", 9, "--seed", 1, "--lenient", "--scripted", "--verbose")
     assert all(f"] kill {name}\n" in report for name in ("hub", "gateway", "engine.primary", "launcher"))
+    assert "] long freeze hub" in report
     assert "] full disk" in report or "The disk was never full" in report
     for counted in ("http", "websocket", "mcp", "bus", "searches", "writes", "frames with output", "databases"):
         assert re.search(f"[:,] {counted} [1-9]", report), counted

@@ -71,7 +71,7 @@ class ScriptedModel:
                 return self.send(200, "".join(f"data: {json.dumps({'choices': [c]})}\n\n" for c in choices).encode())
 
             def handle(self):
-                with suppress(OSError):  # The agent hangs up on a turn that was stopped.
+                with suppress(OSError, json.JSONDecodeError):  # The agent hangs up on a turn that was stopped.
                     super().handle()
 
             def finish(self):
