@@ -4,6 +4,8 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/synapse
 # llama-cpp-python is compiled for this machine's processor, once, and the wheel is kept outside the checkout.
 WHEELS ?= $(CACHE)/wheels
 LLAMA := $(shell grep -i '^llama.cpp.python==' constraints.txt)
+# Most tests wait for real processes and clocks, so two at a time take little more than half as long.
+WORKERS ?= 2
 PIP := $(BIN)/pip --disable-pip-version-check --quiet
 
 .PHONY: demo test lint install installs docs bench chaos pins
@@ -12,7 +14,7 @@ demo: install
 	$(BIN)/synapse demo $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,11 +1,13 @@
 """A real Synapse in a home of its own, on ports of its own."""
 
+import itertools
 import json
 import os
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -14,6 +16,9 @@ import yaml
 
 SYNAPSE = [sys.executable, "-P", "-m", "gateway.cli"]
 _OURS = ("SYNAPSE_", "OBSIDIAN_VAULT", "SYNAPTIC_DB", "BRAIN_CONFIG")
+# Below those that the system hands out, and apart for each test worker, so that none is taken before it is used.
+_FIRST_PORT = 20_000 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 4 * 3000
+_PORT_NUMBERS = itertools.count(os.getpid() * 101)
 
 
 def wait_for(condition, timeout_s=30, every_s=0.02):
@@ -26,8 +31,9 @@ def wait_for(condition, timeout_s=30, every_s=0.02):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in (_FIRST_PORT + number % 3000 for number in _PORT_NUMBERS):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def is_alive(pid):
