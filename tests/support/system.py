@@ -31,7 +31,8 @@ def wait_for(condition, timeout_s=30, every_s=0.02):
 
 
 def free_port():
-    for port in (_FIRST_PORT + number % 3000 for number in _PORT_NUMBERS):
+    while True:
+        port = _FIRST_PORT + next(_PORT_NUMBERS) % 3000
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
 
