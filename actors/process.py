@@ -58,10 +58,11 @@ def _leaving_last_words(name: str) -> Iterator[None]:
 
 
 def run_for_supervisor(row: Row, place: Place, settings: Settings) -> None:
-    with only_copy(place.name), _leaving_last_words(place.name):
+    """Hold `only_copy` around it."""
+    with _leaving_last_words(place.name):
         error_file(place.name).unlink(missing_ok=True)
         with suppress(OSError):  # On a full disk, it is better to serve unwatched.
-            pid_file(place.name).write_text(str(os.getpid()), "ascii")
+            pid_file(place.name).write_text(f"{os.getpid()} {row.digest(settings)}", "ascii")
         _run(row, place, settings)
 
 

@@ -8,7 +8,6 @@ from actors.home import home, make_home
 from bus import BusError, Code, ConnectionFile
 
 LAUNCHER = "launcher"
-NOT_CONFIGURED = 78  # EX_CONFIG: the exit status after which a supervisor need not try again.
 
 
 def connection_file() -> ConnectionFile:
@@ -34,8 +33,13 @@ def last_words(process: str) -> str:
 
 
 def pid_file(process: str) -> Path:
-    """Of a process that the launcher did not start."""
+    """Of a process that the launcher did not start: its id, and the digest of its settings."""
     return _run_file(f"{process}.pid")
+
+
+def supervised_mark() -> Path:
+    """There if a supervisor ran this home last, so that no MCP client starts what was stopped on purpose."""
+    return _run_file("supervised")
 
 
 @contextmanager

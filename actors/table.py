@@ -1,5 +1,6 @@
 """The one table of processes. Adding an actor is one row here and one package."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -66,6 +67,10 @@ class Row:
     def api(self) -> str:
         """The module that declares its operations: `api`, beside the one that runs."""
         return self.runs.partition(":")[0].rpartition(".")[0] + ".api"
+
+    def digest(self, settings: Settings) -> int:
+        """Changes with the settings that it reads."""
+        return zlib.crc32(settings.model_dump_json(include={"logging", *self.reads}).encode())
 
 
 _ENGINE_READS = ("restim", "engine", "safety", "patterns")

@@ -22,11 +22,14 @@ class StopLanes:
     def open_lanes(self) -> list[str]:
         """Dial every engine in the connection file, and name those that answer."""
         addresses = self._file.addresses()
+        self._rest_urls = {
+            engine.PREFIX + name.removeprefix(engine.REST_PREFIX): url
+            for name, url in addresses.items()
+            if name.startswith(engine.REST_PREFIX)
+        }
         for name in addresses:
-            if name.startswith(engine.PREFIX):
-                self._rest_urls[name] = addresses.get(engine.rest_address_of(name), "")
-                if name not in self._lanes:
-                    self._lanes[name] = Client(self._file, self._role, server=name)
+            if name.startswith(engine.PREFIX) and name not in self._lanes:
+                self._lanes[name] = Client(self._file, self._role, server=name)
         for name in self._lanes.keys() - addresses.keys():
             self._lanes.pop(name).close()
         return [name for name, lane in self._lanes.items() if lane.up]
@@ -41,6 +44,11 @@ class StopLanes:
             if not stops:
                 raise
         stops |= {name: asyncio.create_task(self._stop(name, request_id)) for name in self._lanes.keys() - stops.keys()}
+        stops |= {
+            name: asyncio.create_task(self._stop_restim(name, url))
+            for name, url in self._rest_urls.items()
+            if name not in stops
+        }
         if not stops:
             raise BusError(
                 Code.UNAVAILABLE, "No engine is running, so nothing was stopped. Use Restim's own stop button."
@@ -62,12 +70,19 @@ class StopLanes:
         for lane in self._lanes.values():
             lane.close()
 
+    async def _stop_restim(self, name: str, rest_url: str) -> InstanceStop:
+        stopped = await asyncio.to_thread(restim_rest.act, rest_url, "stop")
+        fault = f"{name} is not running, so no zero was written."
+        return InstanceStop(
+            id=name.removeprefix(engine.PREFIX), zero_written=False, restim_stopped=stopped, error=fault
+        )
+
     async def _stop(self, name: str, request_id: str | None) -> InstanceStop:
         async def stop_restim_ourselves() -> bool:
             await asyncio.sleep(_PATIENCE_S)
-            return bool(rest_url) and await asyncio.to_thread(restim_rest.act, rest_url, "stop")
+            return rest_url is not None and await asyncio.to_thread(restim_rest.act, rest_url, "stop")
 
-        id, lane, rest_url = name.removeprefix(engine.PREFIX), self._lanes[name], self._rest_urls[name]
+        id, lane, rest_url = name.removeprefix(engine.PREFIX), self._lanes[name], self._rest_urls.get(name)
         backup = asyncio.create_task(stop_restim_ourselves())
         try:
             await lane.connected(_CONNECT_S)

@@ -52,7 +52,7 @@ class EngineProcess:
         stopping = threading.Event()
         on_stop_signal(stopping.set)
         commands = Commands(self._engine, self._restim, self._ini, self._stops, self._settings.safety, self._state)
-        self._place.file.set_address(api.rest_address_of(self._place.name), self._instance.rest_url)
+        self._leave_restims_address()
         self._lane = SteppedLane(self._place, self._stops, self._stepper.spawn)
         self._bus = SteppedBus(self._place, commands, self._stepper.spawn, _MAILBOX)
         self._bus.subscribe(api.STOP_BUTTON, self._on_stop_button)
@@ -68,9 +68,20 @@ class EngineProcess:
             self._engine.disarm("the engine is stopping")
             if was_armed:
                 restim_rest.act(self._instance.rest_url, "stop")
-        self._place.file.set_address(api.rest_address_of(self._place.name), None)
         self._bus.close()
         self._lane.close()
+
+    def _leave_restims_address(self) -> None:
+        """It stays when we end, since Restim can play without us. That of an instance that is off now goes."""
+        assert self._settings.restim
+        file = self._place.file
+        file.set_address(api.rest_address_of(self._place.name), self._instance.rest_url)
+        for name in file.addresses():
+            if (
+                name.startswith(api.REST_PREFIX)
+                and name.removeprefix(api.REST_PREFIX) not in self._settings.restim.enabled
+            ):
+                file.set_address(name, None)
 
     def _loop(self, stopping: threading.Event) -> None:
         period = 1 / self._settings.engine.update_rate_hz

@@ -6,6 +6,7 @@ from actors.patterns.model import Milliseconds, Program, Transition, Unit
 from actors.patterns.script import Script
 from bus import Effect, Empty, Model, Operation, Topic
 
+REST_PREFIX = "restim."
 PREFIX = "engine."
 
 
@@ -129,4 +130,4 @@ STOP_BUTTON = Topic("device.stop_button", "The engines that a stop through the g
 
 def rest_address_of(engine: str) -> str:
     """The name in the connection file of that engine's Restim, so that a stop can reach it without the engine."""
-    return f"restim.{engine.removeprefix(PREFIX)}"
+    return REST_PREFIX + engine.removeprefix(PREFIX)

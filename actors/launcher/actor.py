@@ -53,7 +53,8 @@ class Launcher(Actor):
     def __init__(self, settings: Settings, outside: Collection[str] = ()) -> None:
         super().__init__(Place(LAUNCHER, connection_file(), Role.PERSON))
         self._settings = settings
-        self._outside = processes(settings).keys() & outside  # It has given up on any that are off.
+        self._outside = set(outside)
+        self._restarted_for: dict[str, int] = {}
         self._changed = asyncio.Event()
         self._children: dict[str, Tracked] = {}
         self._turned_off: set[str] = set()
@@ -113,11 +114,21 @@ class Launcher(Actor):
             and not (member.state == "gone" and member.name in self._turned_off)
         ]
         return api.SystemStatus(
-            actors=[child.status() for child in self._children.values()] + guests,
+            actors=[self._status_of(child) for child in self._children.values()] + guests,
             doors=self._doors or [],
+            supervised=bool(self._outside),
             settings_file=self._settings.file and str(self._settings.file),
             version=self._build,
         )
+
+    def _status_of(self, child: Tracked) -> api.ActorStatus:
+        status = child.status()
+        if isinstance(child, Outsider) and self._differs(child):
+            status.state, status.last_error = "outdated", "it runs with other settings than the launcher"
+        return status
+
+    def _differs(self, outsider: Outsider) -> bool:
+        return outsider.differs_from(processes(self._settings)[outsider.name].digest(self._settings))
 
     @handles(api.WAKE_ACTOR)
     async def wake(self, request: api.ActorName) -> Empty:
@@ -158,20 +169,33 @@ class Launcher(Actor):
 
     @handles(api.RELOAD_SETTINGS)
     def reload_settings(self, request: Empty) -> api.Restarting:
-        old = self._settings
-        if old.file is None or old.only_part or self.bus.ended.done():
+        if self._settings.file is None or self._settings.only_part or self.bus.ended.done():
             return api.Restarting(restarting=[])
-        new = load(old.file)
-        kept = {name: section for name, section in self._turned_on.items() if getattr(new, name) is None}
-        new = new.model_copy(update={"linger_s": old.linger_s, **kept})
+        new = self._read_again()
+        self._restarted_for.clear()
         self._tasks.create_task(self._apply(new, after_s=_REPLY_TRAVELS_S))
         return api.Restarting(restarting=self._outdated_by(new))
+
+    def _read_again(self) -> Settings:
+        new = load(self._settings.file)
+        self._turned_on = {name: section for name, section in self._turned_on.items() if getattr(new, name) is None}
+        return new.model_copy(update={"linger_s": self._settings.linger_s, **self._turned_on})
+
+    def _on_found(self, outsider: Outsider) -> None:
+        """If the file was edited between our start and its, all go by the file as it is now."""
+        if not self._differs(outsider):
+            self._restarted_for.pop(outsider.name, None)
+        elif not self.bus.ended.done():
+            log.warning("runs with other settings than the launcher", name=outsider.name)
+            with suppress(BusError):
+                self._tasks.create_task(self._apply(self._read_again(), for_a_free_port=False))
 
     @handles(api.TURN_ON)
     async def turn_on(self, request: api.Part) -> api.SystemStatus:
         if getattr(self._settings, request.name) is None:
             section = getattr(validated(FileSettings, {request.name: request.settings}), request.name)
-            if self._outside.intersection(self._outdated_by(self._settings.model_copy(update={request.name: section}))):
+            rows = processes(self._settings)
+            if any(request.name in rows[name].reads for name in self._outsiders_under(self._settings)):
                 advice = f"Add `{request.name}:` to the settings file, and run `synapse call reload_settings`."
                 raise BusError(Code.CONFLICT, f"Under a supervisor, only the file can turn this part on. {advice}")
             self._turned_on[request.name] = section
@@ -181,30 +205,44 @@ class Launcher(Actor):
             )
         return await self.settled()
 
-    def _outdated_by(self, settings: Settings) -> list[str]:
-        rows = processes(settings)
-        changed = {section for section, value in self._settings if getattr(settings, section) != value}
-        if any(door.error for door in self._doors or ()):
-            changed.add("api")  # Its port may be free by now.
-        return [name for name in self._children if name not in rows or changed & {"logging", *rows[name].reads}]
+    def _outsiders_under(self, settings: Settings) -> set[str]:
+        """Those of a part that is not in the file wait for it in vain, so we run our own."""
+        return self._outside & processes(settings.model_copy(update=dict.fromkeys(self._turned_on))).keys()
 
-    async def _apply(self, settings: Settings, after_s: float = 0) -> None:
+    def _outdated_by(self, settings: Settings, *, for_a_free_port: bool = True) -> list[str]:
+        def is_outdated(name: str, child: Tracked) -> bool:
+            if name not in rows or isinstance(child, Outsider) != (name in outsiders):
+                return True
+            if name == "gateway" and for_a_free_port and any(door.error for door in self._doors or ()):
+                return True
+            digest = rows[name].digest(settings)
+            if isinstance(child, Outsider):  # Once: if that does not help, it is given other variables than we are.
+                return child.differs_from(digest) and self._restarted_for.get(name) != digest
+            return digest != rows[name].digest(self._settings)
+
+        rows, outsiders = processes(settings), self._outsiders_under(settings)
+        return [name for name, child in self._children.items() if is_outdated(name, child)]
+
+    async def _apply(self, settings: Settings, after_s: float = 0, *, for_a_free_port: bool = True) -> None:
         await asyncio.sleep(after_s)
         if self.bus.ended.done():
             return
         async with self._applying:
-            outdated = self._outdated_by(settings)
+            outdated = self._outdated_by(settings, for_a_free_port=for_a_free_port)
+            rows, outsiders = processes(settings), self._outsiders_under(settings)
+            self._restarted_for |= {name: rows[name].digest(settings) for name in outsiders.intersection(outdated)}
             await asyncio.gather(*(self._children[name].stop() for name in outdated))
-            self._turned_off |= self._children.keys() - processes(settings).keys()
+            self._turned_off |= self._children.keys() - rows.keys()
             if "gateway" in outdated:
                 self._doors = None
             kept = {name: child for name, child in self._children.items() if name not in outdated}
             self._settings, self._children = settings, {}
-            for name, row in processes(settings).items():
-                outside = name in self._outside
-                new = Outsider(name, self._changed) if outside else Child(name, settings, row, self._changed)
+            for name, row in rows.items():
+                new: Tracked = Child(name, settings, row, self._changed)
+                if name in outsiders:
+                    new = Outsider(name, self._changed, self._on_found)
                 self._children[name] = kept.get(name, new)
-                if outside or not row.on_demand:
+                if name in outsiders or not row.on_demand:
                     self._children[name].start(self._tasks)
 
     def _has_left(self, child: Tracked) -> bool:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from bus import Effect, Empty, Model, Operation, Topic
 
-State = Literal["starting", "ready", "idle", "restarting", "crash_looping", "hung", "gone"]
+State = Literal["starting", "ready", "idle", "restarting", "crash_looping", "hung", "gone", "outdated"]
 FAILING = ("crash_looping", "gone")
 STOP_THE_SUPERVISOR = "These processes were started by `synapse actor`. Stop their supervisor."
 
@@ -29,6 +29,7 @@ class SystemStatus(Model):
     actors: list[ActorStatus]
     doors: list[Door]
     settings_file: str | None = None
+    supervised: bool = False
     version: str | None = None  # A checksum of the source that it runs.
 
 

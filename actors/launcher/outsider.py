@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -15,7 +16,15 @@ _LOOKS_UNTIL_GONE = 40
 
 
 class Outsider(Tracked):
-    _process: psutil.Process | None = None
+    def __init__(self, name: str, changed: asyncio.Event, on_found: Callable[["Outsider"], None]) -> None:
+        super().__init__(name, changed)
+        self._on_found = on_found
+        self._process: psutil.Process | None = None
+        self._digest = 0
+
+    def differs_from(self, digest: int) -> bool:
+        """It read the settings file for itself, when it started."""
+        return self._process is not None and self._digest != digest
 
     @property
     def pid(self) -> int | None:
@@ -46,9 +55,12 @@ class Outsider(Tracked):
                 if self._find():
                     break
                 if looks >= _LOOKS_UNTIL_GONE:
-                    self._last_error = last_words(self.name) or "its supervisor is not running it"
+                    self._last_error = (
+                        last_words(self.name) or "its supervisor is not running it, or the settings file has a mistake"
+                    )
                     self._become("gone")
                 await asyncio.sleep(_LOOK_S)
+            self._on_found(self)
             await self._ending()
             self._process, self._last_error = None, self._killed_for or last_words(self.name) or "it ended"
             self._restarts += 1
@@ -57,7 +69,8 @@ class Outsider(Tracked):
     def _find(self) -> bool:
         file = pid_file(self.name)
         with suppress(OSError, ValueError, psutil.Error):
-            process = psutil.Process(int(file.read_bytes()))
+            pid, self._digest = map(int, file.read_bytes().split())
+            process = psutil.Process(pid)
             # The file outlives a process that was killed, and its id may be anyone's by now.
             if {"actor", self.name} <= set(process.cmdline()) and is_running(self.name):
                 self._begin_run(file.stat().st_mtime)

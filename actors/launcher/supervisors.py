@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from actors.files import write_atomically
-from actors.runtime import LAUNCHER, NOT_CONFIGURED
+from actors.runtime import LAUNCHER
 from actors.settings.model import Settings
 from actors.table import processes
 
@@ -29,7 +29,7 @@ class Site:
     options: tuple[str, ...] = ()
 
     def command(self, name: str) -> list[str]:
-        own = ("up", "--outside", ",".join(self.names)) if name == LAUNCHER else ("actor", name)
+        own = ("up", "--outside", ",".join(self.names)) if name == LAUNCHER else ("actor", name, "--wait")
         return [*self.program, *own, *self.options]
 
 
@@ -50,8 +50,7 @@ def _supervisord(site: Site) -> dict[str, str]:
 [program:{name}]
 command={_spelt(site.command(name), quote, '"%(ENV_HOME)s"')}
 startsecs=0
-autorestart=unexpected
-exitcodes={NOT_CONFIGURED}
+autorestart=true
 stopwaitsecs={_STOP_S}
 redirect_stderr=true
 stdout_logfile=%(here)s/{name}.log
@@ -101,7 +100,6 @@ StartLimitIntervalSec=0
 ExecStart={_spelt(site.command(name), quote, "%h")}
 Restart=always
 RestartSec=500ms
-RestartPreventExitStatus={NOT_CONFIGURED}
 TimeoutStopSec={_STOP_S}
 KillMode=mixed
 SyslogIdentifier=synapse

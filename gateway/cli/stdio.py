@@ -10,7 +10,7 @@ from actors.children import OWN_SESSION
 from actors.code.location import admit, git_root
 from actors.home import make_home, settings_file
 from actors.launcher.api import LIST_ACTORS, STAY, TURN_ON, Part
-from actors.runtime import LAUNCHER, connection_file, is_running
+from actors.runtime import LAUNCHER, connection_file, is_running, supervised_mark
 from actors.settings.load import load
 from bus import BusError, Client, Code, Empty, Role
 from bus.logs import configure_logs
@@ -22,6 +22,7 @@ from gateway.toolsets import check_toolsets
 
 LINGER_S = 60
 _START_S = 30
+_SUPERVISOR_S = 5  # It may be starting too.
 _MAX_LOG_BYTES = 10 << 20
 
 
@@ -38,12 +39,15 @@ def _start_detached(file: Path | None) -> None:
 
 
 def _ensure_started(file: Path | None) -> bool:
-    if starting := not (is_running(LAUNCHER) or is_running("hub")):
+    if starting := not (is_running(LAUNCHER) or is_running("hub") or supervised_mark().exists()):
         _start_detached(file)
     return starting
 
 
 async def _wait_until_serving(bus: Client) -> None:
+    if supervised_mark().exists() and not await bus.connected(_SUPERVISOR_S):
+        advice = "Start it there. To do without the supervisor from now on, run `synapse up` once."
+        raise BusError(Code.UNAVAILABLE, f"Synapse is not running, and a supervisor runs it in this home. {advice}")
     try:
         async with asyncio.timeout(_START_S):
             await bus.connected()

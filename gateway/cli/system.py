@@ -4,14 +4,15 @@ import asyncio
 import platform
 import re
 import sys
-from collections.abc import Awaitable, Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from actors.home import make_home, settings_file
 from actors.launcher import api
-from actors.runtime import LAUNCHER, NOT_CONFIGURED, connection_file, is_running, only_copy
+from actors.runtime import LAUNCHER, connection_file, is_running, only_copy, supervised_mark
 from bus import BusError, Client, Code, ConnectionFile, Empty, Place, Role
 from bus.api import ROSTER
 from bus.logs import configure_logs
@@ -20,8 +21,11 @@ from gateway.cli.common import parser_for, running_system
 
 if TYPE_CHECKING:  # `status` and `down` read no settings, and start sooner without them.
     from actors.settings.model import Settings
+    from actors.table import Row
 
 _SHUTDOWN_S = 15
+_RETRY_S = 2
+_ResultT = TypeVar("_ResultT")
 
 
 def _settings(config: str | None) -> "Settings":
@@ -30,13 +34,16 @@ def _settings(config: str | None) -> "Settings":
     return load(settings_file(config))
 
 
-@contextmanager
-def _no_use_trying_again() -> Iterator[None]:
-    try:
-        yield
-    except BusError as error:
-        print(f"synapse: {error}", file=sys.stderr)
-        sys.exit(NOT_CONFIGURED)
+def _once_possible(attempt: Callable[[], _ResultT]) -> _ResultT:
+    """To end would only have a supervisor start us again at once, or give us up for good."""
+    said = ""
+    while True:
+        try:
+            return attempt()
+        except BusError as error:
+            if error.message != said:
+                print(f"synapse: {(said := error.message)} Waiting for that to change.", file=sys.stderr, flush=True)
+            time.sleep(_RETRY_S)
 
 
 async def launch(
@@ -56,6 +63,8 @@ async def launch(
 
     with only_copy(LAUNCHER):
         configure_logs(LAUNCHER, settings.logging.level)
+        with suppress(OSError):  # The disk may be full.
+            supervised_mark().touch() if outside else supervised_mark().unlink()
         launcher = Launcher(settings, outside)
         attendant = asyncio.create_task(attend())
         await launcher.serve()
@@ -88,28 +97,32 @@ def up(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if options.outside is None:
         run(launch(_settings(options.config), announce))
-        return 0
-    with _no_use_trying_again():
-        settings = _settings(options.config)
-    run(launch(settings, announce, [name.strip() for name in options.outside.split(",")]))
+    else:
+        outside = [name.strip() for name in options.outside.split(",")]
+        _once_possible(lambda: run(launch(_settings(options.config), announce, outside)))
     return 0
 
 
 def actor(arguments: list[str]) -> int:
     from actors.process import row_of, run_for_supervisor
 
+    def take_place() -> "tuple[Row, Place, Settings]":
+        row = row_of(options.name, settings := _settings(options.config))
+        place = Place(options.name, connection_file(), row.role)
+        if options.connection:
+            alias = re.sub(r"[^\w.-]", "-", options.alias or f"{options.name}.{platform.node()}", flags=re.ASCII)
+            place = Place(alias, ConnectionFile(options.connection.resolve(strict=True)), Role.WORKER)
+        held.enter_context(only_copy(place.name))
+        return row, place, settings
+
     parser = parser_for("actor")
     parser.add_argument("name", help="such as hub, gateway, indexer or engine.primary")
+    parser.add_argument("--wait", action="store_true", help="until valid settings turn it on, and no other copy runs")
     parser.add_argument("--connection", type=Path, metavar="FILE", help="from `synapse invite` on the hub's machine")
     parser.add_argument("--as", dest="alias", metavar="NAME", help="its name there; default: NAME.<this host>")
     options = parser.parse_args(arguments)
-    with _no_use_trying_again():
-        row = row_of(options.name, settings := _settings(options.config))
-    place = Place(options.name, connection_file(), row.role)
-    if options.connection:
-        alias = re.sub(r"[^\w.-]", "-", options.alias or f"{options.name}.{platform.node()}", flags=re.ASCII)
-        place = Place(alias, ConnectionFile(options.connection.resolve(strict=True)), Role.WORKER)
-    run_for_supervisor(row, place, settings)
+    with ExitStack() as held:
+        run_for_supervisor(*(_once_possible(take_place) if options.wait else take_place()))
     return 0
 
 
@@ -196,7 +209,7 @@ def status(arguments: list[str]) -> int:
             return await status_of(bus)
 
     parser = parser_for("status")
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--json", action="store_true", help="print it as JSON")
     options = parser.parse_args(arguments)
     system = run(ask())
     if options.json:

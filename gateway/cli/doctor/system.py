@@ -20,7 +20,6 @@ from gateway.cli.system import status_of
 from gateway.ports import Port, ports_of
 
 _ANSWER_S = 3
-_RESTART = "Run `synapse down`, then `synapse up`."
 
 
 @dataclass
@@ -72,6 +71,8 @@ def system(running: Running | None, settings: Settings | None) -> Findings:
 
 def _actors(status: api.SystemStatus) -> Findings:
     fix = f"Its log says more: Synapse's own output, or {home() / 'synapse.log'} if an MCP client started it."
+    if status.supervised:
+        fix = "Its supervisor's log says more. Have the supervisor run it, with the launcher's settings and variables."
     for actor in status.actors:
         cause = f": {actor.last_error.rstrip('.')}." if actor.last_error else "."
         if actor.name == LAUNCHER and actor.state == "hung":
@@ -83,14 +84,16 @@ def _actors(status: api.SystemStatus) -> Findings:
 
 
 def _differences(running: Running, status: api.SystemStatus, settings: Settings | None) -> Findings:
+    restart = "Restart it through its supervisor." if status.supervised else "Run `synapse down`, then `synapse up`."
     if running.settings and status.version != build():
-        yield problem("The running system is another version of Synapse than this one.", _RESTART)
+        yield problem("The running system is another version of Synapse than this one.", restart)
     if not (settings and running.settings):
         return
     if status.settings_file != (settings.file and str(settings.file)):
         theirs = status.settings_file
-        other = f" To check that one, run {typed('synapse', 'doctor', '--config', theirs)}." if theirs else ""
-        yield problem(f"The running system uses {theirs or 'no settings file'}, not these settings.", _RESTART + other)
+        other = f"To check that one, run {typed('synapse', 'doctor', '--config', theirs)}. " if theirs else ""
+        fix = other + (f"To switch to these: {restart}" if settings.file else "")
+        yield problem(f"The running system uses {theirs or 'no settings file'}, not these settings.", fix)
         return
     ours = settings.model_dump(mode="json")
     # A part that is off here may have been turned on by a client.

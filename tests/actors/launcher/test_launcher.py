@@ -165,7 +165,7 @@ def test_a_silent_process_is_spared_only_while_it_wants_a_core_and_has_had_littl
     script = "import threading; input(); threading.Thread(target=exec, args=['while 1: pass']).start()"
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, bufsize=0) as process:
         try:
-            watched = Outsider("silent", None)
+            watched = Outsider("silent", None, None)
             watched._process = psutil.Process(process.pid)
             wait_for(lambda: not watched.is_starved())  # Blocked.
             watched._begin_run(0)

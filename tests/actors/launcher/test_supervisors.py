@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from actors.launcher.supervisors import examples
-from tests.support.restim import SimulatedRestim
+from tests.support.restim import SimulatedRestim, state
 from tests.support.system import System, free_port, is_alive, wait_for
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
@@ -59,6 +59,7 @@ def supervised(tmp_path_factory):
     with SimulatedRestim() as restim, tempfile.TemporaryDirectory() as short:
         system = with_notes(tmp_path_factory.mktemp("home") / AWKWARD, restim={"instances": [restim.instance()]})
         supervisord = Supervisord(system, Path(short))
+        supervisord.restim = restim
         try:
             yield supervisord
         finally:
@@ -90,7 +91,7 @@ def test_supervisord_may_start_the_processes_in_any_order(supervised, order):
         pid = supervised.control("pid", name).strip()
         if name != "launcher":  # Each has got this far before the next begins.
             file = system.home / f"run/{name}.pid"
-            wait_for(lambda file=file, pid=pid: file.exists() and file.read_text() == pid, 60)
+            wait_for(lambda file=file, pid=pid: file.exists() and file.read_text().startswith(f"{pid} "), 60)
     supervised.wait_until_serving()
     assert wait_for(lambda: system.http.get("/api/notes/search?q=oolong").json())[0]["path"].endswith("Tea.md")
     assert wait_for(lambda: system.http.post("/api/arm").is_success)
@@ -137,22 +138,67 @@ def test_the_others_outlive_the_launcher(running):
     assert {name: running.system.pid(name) for name in pids} == pids
 
 
-def test_a_process_that_is_turned_off_is_not_started_again(running):
+@pytest.mark.parametrize(("restarted", "ceiling"), [("launcher", 0.05), ("engine.primary", 0.3)])
+def test_all_go_by_an_edited_file_once_one_has_read_it(running, restarted, ceiling):
     system = running.system
-    del system.settings["notes"]
+    system.settings["safety"] = {"max_volume": ceiling}
+    system.write_settings()
+    running.control("restart", restarted)
+    wait_for(lambda: state(system).get("max_volume") == ceiling)
+    wait_for(lambda: system.http.get("/api/config").json().get("safety", {}).get("max_volume") == ceiling)
+    running.wait_until_serving()
+
+
+def test_the_emergency_stop_reaches_restim_after_its_engine_has_ended(running):
+    running.control("stop", "engine.primary")
+    model = running.restim.model
+    running.restim.on_loop(lambda: model.start(0))
+    (stop,) = json.loads(running.system.run("estop", "--json", check=False).stdout)["instances"]
+    running.control("start", "engine.primary")
+    assert (stop["zero_written"], stop["restim_stopped"], model.playing) == (False, True, False)
+
+
+def test_a_process_waits_while_its_part_is_off(running):
+    system = running.system
+    notes = system.settings.pop("notes")
     system.write_settings()
     assert system.call("reload_settings") == {"restarting": ["indexer"]}
-    log = running.file.with_name("indexer.log")
-    wait_for(lambda: "run no process named indexer" in log.read_text())
-    wait_for(lambda: "indexer (exit status 78; expected)" in running.file.with_name("supervisord.log").read_text())
-    assert "indexer" not in system.actors()
+    wait_for(lambda: "run no process named indexer" in running.file.with_name("indexer.log").read_text())
+    wait_for(lambda: "indexer" not in system.actors())
+    system.settings["notes"] = notes
+    system.write_settings()
+    running.wait_until_serving()
+
+
+def test_an_mcp_client_does_not_start_what_the_supervisor_has_stopped(running):
+    running.control("stop", "*")
+    done = running.system.run("--mcp-stdio", check=False, stdin=subprocess.DEVNULL)
+    assert "a supervisor runs it in this home" in done.stderr
+    assert running.system.run("down").stdout == "Synapse is not running.\n"
+
+
+def test_a_process_with_variables_of_its_own_is_ended_once_and_then_named(tmp_path):
+    system = with_notes(tmp_path)
+    system.launcher = system.spawn("up", "--outside", "indexer")
+    system.env["SYNAPSE_LOGGING_LEVEL"] = "debug"
+    try:
+        assert system.spawn("actor", "indexer").wait(60) in (0, -signal.SIGTERM)
+        with system.spawn("actor", "indexer", "--wait") as second:
+            try:
+                wait_for(lambda: system.log.count("runs with other settings") == 2)
+                wait_for(lambda: system.http.get("/api/notes/search?q=oolong").is_success)
+                assert (system.actors()["indexer"]["state"], second.poll()) == ("outdated", None)
+            finally:
+                second.terminate()
+    finally:
+        system.stop()
 
 
 def test_a_stale_pid_file_never_leads_to_a_stranger(tmp_path):
     system = with_notes(tmp_path)
     with subprocess.Popen([sys.executable, "-c", "input()", "actor", "indexer"], stdin=subprocess.PIPE) as stranger:
         (system.home / "run").mkdir(parents=True)
-        (system.home / "run/indexer.pid").write_text(str(stranger.pid))
+        (system.home / "run/indexer.pid").write_text(f"{stranger.pid} 0")
         system.launcher = system.spawn("up", "--outside", "indexer")
         try:
             assert wait_for(system.actors)["indexer"]["pid"] is None
@@ -178,7 +224,7 @@ def test_the_command_in_a_launchd_job_runs_its_process(tmp_path):
     with subprocess.Popen(job["ProgramArguments"], env={"HOME": str(tmp_path)}) as hub:
         try:
             wait_for((system.home / "connection.json").exists)
-            assert (system.home / "run/hub.pid").read_text() == str(hub.pid)
+            assert (system.home / "run/hub.pid").read_text().startswith(f"{hub.pid} ")
         finally:
             hub.terminate()
 
