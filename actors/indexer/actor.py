@@ -13,6 +13,7 @@ from actors.indexer.finder import NO_MODEL, Finder, read_query
 from actors.indexer.location import find_target, remember_database
 from actors.indexer.reading import read_note, rendered
 from actors.indexer.sync import Report, sync, tidy
+from actors.indexer.vault import Problem
 from actors.indexer.watcher import Watcher
 from actors.settings.model import Settings
 from actors.upkeep.errors import Trouble, as_bus_errors
@@ -49,6 +50,7 @@ class Indexer(Actor):
         self._rest: asyncio.TimerHandle | None = None
         self._scanned = False
         self._trouble: str | None = None
+        self._left_out: set[Problem] = set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -115,6 +117,8 @@ class Indexer(Actor):
             sections=sections,
             current=self._scanned and not self._trouble,
             trouble=self._trouble,
+            left_out=len(self._left_out),
+            problems=_first_of(sorted(self._left_out)),
             done=done,
             total=total,
         )
@@ -145,17 +149,23 @@ class Indexer(Actor):
             self._trouble = news.message
             log.warning("not indexing", reason=news.message)
             return
-        report = _report(news)
         if news.moved_aside:
             log.warning("moved Synaptic Link's index aside", to=str(news.moved_aside))
+        for problem in _first_of([each for each in news.problems if each not in self._left_out]):
+            log.warning("bad note", path=problem.path, reason=problem.reason)
+        self._left_out = {
+            *(each for each in self._left_out if news.scope is not None and not any(map(each.is_under, news.scope))),
+            *(each for each in news.problems if each.leaves_out),
+        }
         if news.changed or not self._scanned:
-            for problem in report.problems:
-                log.warning("bad note", path=problem.path, reason=problem.reason)
             log.info("indexed", added=news.added, updated=news.updated, deleted=news.deleted)
-            self.bus.publish(api.NOTES_CHANGED, report)
+            self.bus.publish(api.NOTES_CHANGED, _report(news))
         self._scanned, self._trouble = True, None
 
 
+def _first_of(problems: list[Problem]) -> list[api.Problem]:
+    return [api.Problem(path=path, reason=reason) for path, reason in problems[:_MOST_PROBLEMS]]
+
+
 def _report(report: Report) -> api.Report:
-    problems = [api.Problem(path=path, reason=reason) for path, reason in report.problems[:_MOST_PROBLEMS]]
-    return api.Report.model_validate(report._asdict() | {"problems": problems})
+    return api.Report.model_validate(report._asdict() | {"problems": _first_of(report.problems)})

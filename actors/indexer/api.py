@@ -71,6 +71,8 @@ class Status(Model):
     sections: int
     current: bool = Field(description="False until the first scan ends, and while there is `trouble`.")
     trouble: str | None
+    left_out: int = Field(description="Files and folders that cannot be indexed.")
+    problems: list[Problem] = Field(description="The first 100 of those, each with its cause.")
     done: int = Field(description="How many of `total` are indexed so far.")
     total: int = Field(description="The notes that a large run under way has to index; otherwise 0.")
 

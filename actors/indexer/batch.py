@@ -11,7 +11,7 @@ from actors.indexer import store
 from actors.indexer.labels import file_name, link_label, name_label, tag_labels
 from actors.indexer.limits import LONGEST_TITLE, MOST_SECTIONS, MOST_TAGGINGS
 from actors.indexer.markdown import parse_note
-from actors.indexer.vault import Problem, Vault, name_key
+from actors.indexer.vault import GARBLED, Problem, Vault, name_key
 from actors.textsearch.postings import SEGMENT_CAPACITY, add_segment
 from actors.upkeep.database import transaction
 from actors.upkeep.errors import Trouble
@@ -68,10 +68,19 @@ def index_batch(database: Path, vault: Vault, paths: list[str]) -> Outcome:
     return outcome
 
 
+def refusal(vault: Vault, path: str) -> Problem | None:
+    """Why indexing would leave this note out. Nothing is written."""
+    try:
+        _parse(vault, path, [])
+    except Trouble as error:
+        return Problem(path, str(error))
+    return None
+
+
 def _parse(vault: Vault, path: str, problems: list[Problem]) -> _Parsed:
     text, signature = vault.read(path)
     if "\ufffd" in text:
-        problems.append(Problem(path, "indexed, but some characters are unreadable; save it as UTF-8"))
+        problems.append(Problem(path, GARBLED))
     front, tags, sections = parse_note(text)
     if len(sections) > MOST_SECTIONS:
         raise Trouble(f"it has more than {MOST_SECTIONS:,} headings; split it")

@@ -31,6 +31,7 @@ class Report(NamedTuple):
     deleted: int
     problems: list[Problem]
     moved_aside: Path | None = None
+    scope: Collection[str] | None = None  # the places that were looked at, unless that was the whole vault
 
     @property
     def changed(self) -> bool:
@@ -138,7 +139,8 @@ def _sync(
             with transaction(db):
                 store.remove_notes(db, gone)
     updated = len(replaced - skipped)
-    return Report(len(due) - len(skipped) - updated, updated, unchanged, len(gone) + len(replaced & skipped), problems)
+    added, deleted = len(due) - len(skipped) - updated, len(gone) + len(replaced & skipped)
+    return Report(added, updated, unchanged, deleted, problems, scope=touched)
 
 
 def _scan(vault: Vault, touched: Collection[str] | None) -> Scan:

@@ -14,11 +14,19 @@ from actors.indexer.limits import LARGEST_NOTE
 from actors.upkeep.errors import Trouble
 
 SETTINGS = ".obsidian/app.json"
+GARBLED = "indexed, but some characters are unreadable; save it as UTF-8"
 
 
 class Problem(NamedTuple):
     path: str
     reason: str
+
+    @property
+    def leaves_out(self) -> bool:
+        return self.reason != GARBLED
+
+    def is_under(self, place: str) -> bool:
+        return f"{self.path}/".startswith(f"{_printable(place)}/")
 
 
 class Scan(NamedTuple):

@@ -80,10 +80,11 @@ export function notesView(signal, actors) {
 const searchHelp = () =>
   empty("Type to search", "You can also use ", ['"a phrase"', "-word", "tag:x", "path:x"].map((each) => [h("code", each), " "]));
 
-function indexStatus({ vault, notes, sections, current, trouble, done, total }, vectors) {
+function indexStatus({ vault, notes, sections, current, trouble, left_out, problems, done, total }, vectors) {
   const indexing = `Indexing${total ? ` ${done.toLocaleString()} of ${count(total, "note")}` : "…"}`;
   return [
     trouble && notice(trouble),
+    left_out > 0 && notice(`${count(left_out, "file")} left out. ${problems[0].path}: ${problems[0].reason}.`, "warn"),
     !current && !trouble && h("div", h("p.muted", indexing), progress("Indexing", done, total)),
     current && h("p.muted", { title: vault }, notes ? `${count(notes, "note")}, ${count(sections, "section")}` : `No notes yet. Put Markdown files in ${vault}.`),
     vectors && vectors.trouble && notice(vectors.trouble, "warn"),
