@@ -16,6 +16,8 @@ _HINTS = {
     Effect.WRITE: types.ToolAnnotations(destructive_hint=True, open_world_hint=False),
     Effect.ACTUATE: types.ToolAnnotations(destructive_hint=True, open_world_hint=True),
 }
+# Every key may call it, as with a read, but it adds to a list.
+_OWN_HINTS = {"note_observation": types.ToolAnnotations(destructive_hint=False, open_world_hint=False)}
 _LIST_FIELD = "result"  # Before 2026-07-28, structured content has to be an object.
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _NULL = {"type": "null"}
@@ -28,7 +30,7 @@ def tool(spec: Spec) -> types.Tool:
         description=spec.description,
         input_schema=spec.request | {"properties": fields},
         output_schema=_output_schema(spec.reply),
-        annotations=_HINTS[spec.effect],
+        annotations=_OWN_HINTS.get(spec.name, _HINTS[spec.effect]),
     )
 
 

@@ -248,9 +248,10 @@ RECALL = Operation(
 FORGET = Operation(
     "forget", "Erase one memory.",
     MemoryId, Forgotten, _WRITE, toolset=TOOLSET)
-# It stores nothing, so a caller that may only watch can use it.
+# The agent's loop in `observe` mode has an observer's key, and this is its only memory from one check to the next.
 NOTE_OBSERVATION = Operation(
-    "note_observation", "Note something for this session only. It is not saved.",
+    "note_observation",
+    "Note something for the agent's later turns. Any key may. The last 100 are kept in memory, and never saved.",
     Observation, Noted, _READ, toolset=TOOLSET)
 LIST_OBSERVATIONS = Operation(
     "list_observations", "The latest observations since Synapse started, oldest first.",

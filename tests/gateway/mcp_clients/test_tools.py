@@ -36,6 +36,7 @@ def test_the_built_in_toolsets_are_those_that_are_declared():
     [
         ("search_notes", {"readOnlyHint": True, "openWorldHint": False}),
         ("emergency_stop", {"destructiveHint": False, "idempotentHint": True, "openWorldHint": False}),
+        ("note_observation", {"destructiveHint": False, "openWorldHint": False}),
         ("delete_pattern", {"destructiveHint": True, "openWorldHint": False}),
         ("set_volume", {"destructiveHint": True, "openWorldHint": True}),
     ],
