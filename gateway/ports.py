@@ -2,7 +2,7 @@
 
 import errno
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from actors.launcher.api import Door
 from actors.settings.model import Settings
@@ -15,6 +15,7 @@ class Port:
     name: str  # Also the section that holds its `port` setting.
     host: str
     number: int
+    twin: str = field(default="", compare=False)  # Another of ours that was given the same number.
 
     def bind(self) -> tuple[Door, socket.socket | None]:
         host = _LOOPBACK if self.host.lower() == "localhost" else self.host
@@ -22,7 +23,9 @@ class Port:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = socket.create_server((host, self.number), family=family, backlog=1024)
         except OSError as error:
-            if error.errno == errno.EADDRINUSE:
+            if error.errno == errno.EADDRINUSE and self.twin:
+                cause = f"{self.twin}.port is {self.number} too. Each needs its own, so change {self.name}.port."
+            elif error.errno == errno.EADDRINUSE:
                 cause = f"Port {self.number} is in use. Stop what uses it, or change {self.name}.port."
             else:
                 cause = f"Cannot listen on {host}:{self.number}: {error.strerror}. Change the {self.name} settings."
@@ -39,4 +42,5 @@ def ports_of(settings: Settings) -> list[Port]:
         ports.clear()
     if settings.brain:
         ports.append(Port("brain", _LOOPBACK, settings.brain.port))
-    return ports
+    first = {port.number: port for port in reversed(ports)}
+    return [port if first[port.number] is port else replace(port, twin=first[port.number].name) for port in ports]

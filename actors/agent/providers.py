@@ -25,8 +25,10 @@ BUILTIN = "builtin"
 _TIERS = (2, 3, 1, 0)  # The Specialist's model is the largest that is still quick.
 _CHOICE_LASTS_S = 60
 _ANSWER_S = 600
+ADVISED_MODEL = "qwen3.5:4b"
 _HOW_TO_GET_ONE = (
-    "Get one with `synapse models pull qwen3.5:4b`, or start Ollama (`ollama pull qwen3.5:4b`) or LM Studio's server."
+    f"Get one with `synapse models pull {ADVISED_MODEL}`, "
+    f"or start Ollama (`ollama pull {ADVISED_MODEL}`) or LM Studio's server."
 )
 OnText = Callable[[str], object]
 

@@ -69,7 +69,10 @@ class Endpoint:
             yield
         except (OSError, of_the_client) as error:
             cause = str(error) or type(error).__name__
-            raise BusError(Code.UNAVAILABLE, f"{who} cannot be reached ({cause}). Is it running?") from None
+            fix = (
+                "Start it (`ollama serve`), or correct ollama_url" if self.is_ollama else "Start it, or correct its URL"
+            )
+            raise BusError(Code.UNAVAILABLE, f"{who} cannot be reached ({cause}). {fix} in the settings.") from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
             raise BusError(Code.UNAVAILABLE, f"{who} sent a broken or unfinished answer. Check the URL.") from None
 

@@ -154,6 +154,7 @@ def test_busy_ports(user):
         assert "is in use. Fix: Stop what uses it, or change api.port." in user.faults(system.ports, None)
     assert not user.faults(system.ports, None)
     assert "change mcp.port" in user.faults(system.ports, None, mcp=user.settings["api"])
+    assert user.found[0].message == f"mcp: api.port is {user.settings['api']['port']} too."
 
 
 def test_notes(user):
@@ -163,8 +164,32 @@ def test_notes(user):
     index_notes(user.folder / "n.db", user.folder / "vault")
     damage(user.folder / "n.db")
     assert "n.db is damaged" in user.faults(indexes.notes, notes={"vault": "vault", "db": "n.db"})
+    assert [each.status for each in indexes.notes(load(user.file, {}))] == ["problem"]
     user.follow_advice()
     assert not user.faults(indexes.notes)
+
+
+def test_notes_that_are_left_out_are_named_by_status_log_and_doctor(user):
+    def left_out():
+        status = user.http.get("/api/notes/status").json()
+        return status["current"] and (status["left_out"], [each["path"] for each in status["problems"]])
+
+    vault = user.folder / "vault"
+    bad = {"big.md": b"word " * 2_200_000, "heads.md": b"# a\n" * 50_001, "wide.md": "Tea".encode("utf-16")}
+    user.settings["notes"] = {"vault": "vault"}
+    user.write_settings()
+    with user:
+        wait_for(lambda: left_out() == (0, []))
+        for name, content in {"latin.md": b"caf\xe9", **bad}.items():
+            (user.folder / name).write_bytes(content)
+            (user.folder / name).rename(vault / name)
+        wait_for(lambda: left_out() == (3, [*bad]))
+        faults = user.faults(indexes.notes)
+        assert all(name in faults and name in user.log for name in bad) and len(user.found) == 3
+        assert [*indexes.notes(load(user.file, {}))][-1].message.endswith(": 2 notes")
+        (vault / "big.md").write_text("Short now.")
+        (vault / "heads.md").unlink()
+        wait_for(lambda: left_out() == (1, ["wide.md"]))
 
 
 def test_code(user, monkeypatch):
@@ -207,6 +232,7 @@ def test_the_brains_model_and_database(user, closed_port):
 
     ollama = {"backend": "ollama", "ollama_url": f"127.0.0.1:{closed_port}", "model": "small:1b"}
     assert "Ollama at 127.0.0.1" in user.faults(models.brain, brain=ollama) and len(user.found) == 1
+    assert "`ollama serve`" in user.found[0].fix and "ollama_url" in user.found[0].fix
     with model_server() as url:
         assert "pull large:9b" in user.faults(models.brain, brain=ollama | {"ollama_url": url, "model": "large:9b"})
         assert not user.faults(models.brain, brain=ollama | {"ollama_url": url})
@@ -221,6 +247,7 @@ def test_the_embedding_endpoint_and_the_agents_provider(user, closed_port):
     with model_server({"/v1/embeddings e": {"embeddings": [[1, 0]]}}) as url:
         assert not user.faults(indexes.notes, notes=notes(url))
     assert user.faults(models.agent, restim={}).startswith("warning: The chat has no model")
+    assert "models pull qwen3.5:4b" in user.found[0].fix
     agent = NO_PROVIDERS | {"provider": "ollama", "ollama_url": nowhere}
     assert user.faults(models.agent, agent=agent).startswith("problem: The chat has no model")
     with model_server() as url:
@@ -245,6 +272,21 @@ def test_restim_its_ini_and_the_patterns(user, closed_port):
     assert "mine.yaml:1" in user.faults(device.folders)
     (user.folder / "patterns/mine.yaml").unlink()
     assert not user.faults(device.folders)
+
+
+def test_a_tcode_port_that_is_another_of_restims(user):
+    def faults(**ports):
+        return user.faults(device.device, None, restim={"instances": [restim.instance() | ports]})
+
+    with SimulatedRestim() as restim:
+        tcode, rest, websocket = restim.ports.tcode, restim.ports.rest, restim.ports.websocket
+        assert f"tcode_port {rest} is Restim's REST port" in faults(tcode_port=rest)
+        ports = f"tcp-port={tcode}\nrest-port={rest}\nwebsocket-port={websocket}"
+        (user.folder / "restim.ini").write_text(f"{INI}[network]\n{ports}")
+        assert "WebSocket port" in faults(tcode_port=websocket) and f"tcode_port to {tcode}," in user.found[0].fix
+        assert not restim.lines()
+        swapped = faults(tcode_port=rest, rest_port=tcode)
+        assert f"Set tcode_port to {tcode}," in swapped and f"Set rest_port to {rest}," in swapped
 
 
 def test_sensors(user, closed_port, monkeypatch):

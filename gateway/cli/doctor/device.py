@@ -19,6 +19,7 @@ from bus.loop import run
 from gateway.cli.doctor.finding import Findings, as_warning, first_few, ok, problem, problem_in, unwritable, warning
 from gateway.cli.doctor.system import Running
 
+_USUAL_PORTS = {"websocket": 12346, "tcp": 12347, "rest": 12348}
 _LISTEN_S = 3  # A strap advertises, and speaks, about once a second.
 
 
@@ -62,18 +63,38 @@ def _restim(check: RestimCheck, rest_url: str) -> Findings:
         simulated = check.rest_reachable and restim_rest.status(rest_url, _LISTEN_S)[1]
     with suppress(OSError):
         in_ini = ports_in(Path(check.ini.path))
+    mix_up = [*_wrong_server(check, in_ini)]
+    yield from mix_up
     for name, key, port, answers, fix in (
         ("tcp", "tcode_port", check.tcode_port, check.tcode_reachable, "Start Restim with its TCP server on"),
         ("rest", "rest_port", check.rest_port, check.rest_reachable, "Start Restim v1.59 or later with REST on"),
     ):
         if not answers:
             theirs = in_ini.get(name, port)
+            if name == "rest" and check.tcode_reachable and not mix_up:
+                fix = f"Check that tcode_port and rest_port are not swapped. {fix}"
             fix = f"{fix}, or correct {key}." if theirs == port else f"Set {key} to {theirs}, as in restim.ini."
             yield problem(f"{check.id}: Restim's {name.upper()} server does not answer at {check.host}:{port}.", fix)
     if check.ini.error and (check.ini.exists or not simulated):
         yield problem_in(f"{check.id}: {check.ini.error}", "Set up the device in Restim, and check restim.ini_path.")
-    elif check.tcode_reachable and check.rest_reachable:
+    elif check.tcode_reachable and check.rest_reachable and not mix_up:
         yield ok(f"{check.id}: {'the simulator' if simulated else 'Restim'} answers at {check.host}")
+
+
+def _wrong_server(check: RestimCheck, in_ini: dict[str, int]) -> Findings:
+    """Any of Restim's servers accepts a connection. They are told apart by number, as a probe could be a command."""
+    ports = _USUAL_PORTS | in_ini
+    others = {} if check.tcode_port == ports["tcp"] else {ports["websocket"]: "WebSocket", ports["rest"]: "REST"}
+    if check.rest_reachable:
+        others[check.rest_port] = "REST"
+    if check.tcode_reachable and (server := others.get(check.tcode_port)):
+        hint = (
+            f"{ports['tcp']}, as in restim.ini"
+            if "tcp" in in_ini
+            else f"that of its TCP server, usually {ports['tcp']}"
+        )
+        cause = f"{check.id}: tcode_port {check.tcode_port} is Restim's {server} port, so no command would arrive."
+        yield problem(cause, f"Set tcode_port to {hint}.")
 
 
 def _sensors(settings: Settings, seen: dict[str, Sensor]) -> Findings:

@@ -4,6 +4,8 @@ import glob
 import os
 import platform
 import shutil
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 from watchdog.events import FileSystemEventHandler
@@ -12,9 +14,11 @@ from watchdog.observers import Observer
 from actors.code import git, location, rules
 from actors.code.store import CODE, HISTORY
 from actors.indexer import store
+from actors.indexer.batch import refusal
 from actors.indexer.location import find_target
 from actors.indexer.vault import Vault
 from actors.settings.model import Settings
+from actors.upkeep.database import look_into, signatures
 from actors.upkeep.errors import Trouble
 from gateway.cli.doctor import models
 from gateway.cli.doctor.databases import database
@@ -35,11 +39,13 @@ def notes(settings: Settings) -> Findings:
     if not settings.notes:
         return
     index, vault = find_target(settings.notes.db, settings.notes.vault)
+    broken = []
     if (kind := store.examine(index)) == "foreign":
         fix = "If it was one, delete it and run `synapse index`. Else set another notes.db."
-        yield problem(f"{index} is not a notes index.", fix)
+        broken = [problem(f"{index} is not a notes index.", fix)]
     elif kind != "synaptic-link":
-        yield from database(index, f"Run {typed('synapse', 'index', '--full', '--vault', vault, '--db', index)}.")
+        broken = [*database(index, f"Run {typed('synapse', 'index', '--full', '--vault', vault, '--db', index)}.")]
+    yield from broken
     if settings.notes.embedding:
         yield from models.embedding(settings.notes.embedding)
         for vectors in index.parent.glob(f"{glob.escape(index.name)}.vectors-{'[0-9a-f]' * 8}"):
@@ -47,13 +53,19 @@ def notes(settings: Settings) -> Findings:
     if faults := list(_unreadable(vault, "notes.vault")):
         yield from faults
         return
-    scan = Vault(vault).scan()
-    left_out = (f"{vault / each.path}: {each.reason}." for each in scan.problems)
+    files, indexed = Vault(vault), {}
+    if kind == "current" and not broken:
+        with suppress(sqlite3.DatabaseError), closing(look_into(index)) as db:
+            indexed = signatures(db, "notes", None)
+    scan = files.scan()
+    unindexed = (path for path, signature in scan.notes.items() if indexed.get(path) != signature)
+    refused = [each for path in unindexed if (each := refusal(files, path))]
+    left_out = (f"{vault / each.path}: {each.reason}." for each in scan.problems + refused)
     yield from first_few(warning(cause, "Mend or move it, if it should be searched.") for cause in left_out)
-    if scan.notes:
-        yield ok(f"{vault}: {len(scan.notes):,} notes")
-    else:
+    if not scan.notes:
         yield warning(f"{vault} holds no Markdown notes.", "Add some, or correct notes.vault.")
+    elif not broken:
+        yield ok(f"{vault}: {len(scan.notes) - len(refused):,} notes")
 
 
 def code(settings: Settings) -> Findings:

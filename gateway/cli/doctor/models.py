@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
-from actors.agent.providers import suits
+from actors.agent.providers import ADVISED_MODEL, suits
 from actors.brain import store
 from actors.installed import how_to_add
 from actors.llm import choice
@@ -22,6 +22,7 @@ from gateway.cli.doctor.machine import import_failure
 
 _MODULES_OF = {"llama": ("llama_cpp", "jinja2"), "onnx": ("onnxruntime", "tokenizers")}
 _TIERS = range(len(choice.TIER_KEYS))
+_AGENT_TIER = 2
 _CHECK_BACKEND = "Check its address and key; `brain config` shows them."
 
 
@@ -114,14 +115,14 @@ def agent(settings: Settings) -> Findings:
     if kind in ("auto", "builtin"):
         examined = [choice.examined(ours, tier) for tier in _TIERS]
         offered += [model.name for model, reason in examined if not reason]
-        reasons += [examined[0][1]] if kind == "builtin" and examined[0][1] else []
+        reasons += filter(None, [examined[_AGENT_TIER][1]] if kind == "builtin" else [])
     if usable := [name for name in dict.fromkeys(offered) if suits(name, wanted)]:
         yield ok(", ".join(usable[:3]))
         return
     if offered and wanted:
         yield problem(f"No provider has the model {wanted}.", f"Set agent.model to one of: {', '.join(offered)[:300]}.")
         return
-    pull = typed("synapse", "models", "pull", choice.for_tier(ours, 0).name)
+    pull = typed("synapse", "models", "pull", choice.named_for(ours, _AGENT_TIER) or ADVISED_MODEL)
     fix = f"Start Ollama or LM Studio's server with a model, or check its address under `agent`. Or run {pull}."
     if kind == "builtin" and reasons:
         yield problem_in(f"The chat has no model: {reasons[0]}", fix)
