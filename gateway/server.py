@@ -22,6 +22,7 @@ MAX_PIPELINED = 256
 MAX_UNREAD_BYTES = 64 << 20
 _MAX_CONNECTIONS_ON_WINDOWS = 320  # Its selector loop takes 512 sockets.
 _FILES_NEEDED = 4096
+_HEAD_TOO_LARGE = f"The URL and headers are over {MAX_HEAD_BYTES >> 10} KiB. Use the body."
 
 
 class _Connection(HttpToolsProtocol):
@@ -50,9 +51,13 @@ class _Connection(HttpToolsProtocol):
         self._head_bytes += len(data)  # Until the parser reaches a body.
         super().data_received(data)
         if self._head_bytes > MAX_HEAD_BYTES:
-            self._refuse(Code.TOO_LARGE, f"The URL and headers are over {MAX_HEAD_BYTES >> 10} KiB. Use the body.")
+            self._refuse(Code.TOO_LARGE, _HEAD_TOO_LARGE)
 
     def on_headers_complete(self) -> None:
+        # A head can end within the very read that takes it past the limit.
+        if len(self.url) + sum(len(name) + len(value) for name, value in self.headers) >= MAX_HEAD_BYTES:
+            self._refuse(Code.TOO_LARGE, _HEAD_TOO_LARGE)
+            raise ValueError(_HEAD_TOO_LARGE)  # It stops the parser.
         self._head_bytes = 0
         if self._reads_on and len(self.pipeline) >= MAX_PIPELINED:  # uvicorn would queue them without end.
             self._reads_on = self.cycle.keep_alive = False
@@ -63,6 +68,10 @@ class _Connection(HttpToolsProtocol):
         self._head_bytes = 0
         if self._reads_on:
             super().on_body(body)
+
+    def send_400_response(self, msg: str) -> None:
+        if not self.transport.is_closing():
+            super().send_400_response(msg)
 
     def handle_websocket_upgrade(self) -> None:
         if sum(not isinstance(each, _Connection) for each in self.connections) >= MAX_WEBSOCKETS:

@@ -72,6 +72,9 @@ def test_headers_have_a_size(system):
     with Crowd(system) as crowd:
         endless = crowd.send(b"GET /api/status HTTP/1.1\r\nCookie: " + b"x" * 100 * server.MAX_HEAD_BYTES)
         assert status_on(endless) == 413
+        long = b"x" * server.MAX_HEAD_BYTES
+        for head in (b"GET /api/status?%b HTTP/1.1" % long, b"GET /api/status HTTP/1.1\r\nCookie: " + long):
+            assert status_on(crowd.send(head + b"\r\n\r\n")) == 413
 
 
 def test_large_bodies_wait_their_turn_and_a_stop_does_not(system):
