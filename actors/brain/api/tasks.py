@@ -117,7 +117,7 @@ class Enrich(Neighbourhood):
     def completed(cls, fields: dict[str, Any]) -> dict[str, Any]:
         name = super().completed(fields).get("root_name", "")
         if isinstance(name, str) and not name.strip():
-            raise ValueError("root_name or root_id is required")
+            raise ValueError("root_node_id or root_name is required")
         return fields
 
 

@@ -196,6 +196,7 @@ def test_a_limit_that_makes_no_sense_is_twenty(system, limit, count):
 def test_bad_input_is_a_400_with_an_error(system, route, body):
     reply = system.brain.post(f"/v1/{route}", content=body)
     assert reply.status_code == 400 and reply.json()["error"]
+    assert (route, body) != ("enrich", "{}") or "root_node_id" in reply.json()["error"]
 
 
 def test_embedding_is_off_until_it_is_turned_on(system):
