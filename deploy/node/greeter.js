@@ -1,5 +1,6 @@
 // An example actor: node greeter.js HOME/connection.json
 
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Actor } from "./actor.js";
 import { BusError } from "./client.js";
@@ -40,5 +41,6 @@ const countDown = {
 };
 
 const actor = new Actor(process.argv[2], "greeter", [greet, countDown]);
+if (!existsSync(process.argv[2])) console.error(`Waiting for ${process.argv[2]}, which Synapse makes at its first start.`);
 await actor.joined;
 console.log("greeter has joined");

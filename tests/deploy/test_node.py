@@ -55,6 +55,11 @@ def test_the_example_client_calls_streams_and_subscribes(scripts, system, greete
     assert twin.returncode == 1 and "greeter has already joined" in twin.stderr
 
 
+def test_the_example_client_names_a_wrong_path(scripts):
+    done = subprocess.run(["node", scripts / "tour.js", "gone.json"], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1 and 'There is no file "gone.json"' in done.stderr
+
+
 @pytest.mark.anyio
 async def test_the_actors_operation_is_a_route_and_a_tool_until_it_leaves(system, greeter):
     async def tools():
