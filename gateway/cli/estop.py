@@ -41,7 +41,7 @@ def _stop_and_confirm(arguments: list[str]) -> int:
             return await lanes.stop_all()
 
     parser = parser_for("estop")
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--json", action="store_true", help="print a JSON object")
     options, _ = parser.parse_known_args(arguments)
     configure_logs("cli", "error")
     stop = run(main())

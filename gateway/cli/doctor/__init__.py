@@ -24,7 +24,7 @@ def _findings(config: str | None) -> Findings:
 def doctor(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser("synapse doctor", description=COMMANDS["doctor"][2])
     parser.add_argument("--config", metavar="FILE", help="the settings file")
-    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--json", action="store_true", help="print a JSON object")
     options = parser.parse_args(arguments)
     findings = []
     for each in _findings(options.config):
