@@ -4,10 +4,12 @@ Arrivals are stamped by the kernel (Linux), so a busy reader cannot blur them.
 """
 
 import asyncio
+import ctypes
 import inspect
 import itertools
 import json
 import os
+import resource
 import shutil
 import socket
 import struct
@@ -135,11 +137,15 @@ def timing_rows(label, system, wire, hertz, *, compare=False):
         return rows + ([[f"Sleep-after-work asyncio, {label}", *plain.timing(since, hertz)]] if compare else [])
 
 
-def drop_real_time(system):
-    """As the engine runs for a user who may not have it."""
-    for thread in Path(f"/proc/{system.pid('engine.primary')}/task").iterdir():
-        with suppress(ProcessLookupError):
-            os.sched_setscheduler(int(thread.name), os.SCHED_OTHER, os.sched_param(0))
+def give_up_real_time():
+    """What we start from here on runs as it does for a user who may not have it."""
+    drop_capability, sys_nice = 24, 23
+    resource.setrlimit(resource.RLIMIT_RTPRIO, (0, 0))
+    ctypes.CDLL(None).prctl(drop_capability, sys_nice)
+
+
+def has_real_time(system):
+    return os.sched_getscheduler(system.pid("engine.primary")) == os.SCHED_RR
 
 
 def stop_row(label, system, wire):
@@ -160,21 +166,22 @@ def main():
             shutil.copytree(
                 Path(__file__).parents[2] / "docs", folder / "vault" / str(copy), ignore=shutil.ignore_patterns("*.png")
             )
+        parts, timing = {"notes": {"vault": folder / "vault"}, "brain": {"gguf_path": tiny_model()}}, []
+        with playing(folder / "allowed", 50, **parts) as (system, wire):
+            if has_real_time(system):
+                with indexing_and_generating(system):
+                    timing += timing_rows("under load, real-time priority allowed", system, wire, 50, compare=True)
+        give_up_real_time()
+        with playing(folder / "busy", 50, **parts) as (system, wire), indexing_and_generating(system):
+            assert not has_real_time(system)
+            timing += timing_rows("under load", system, wire, 50, compare=True)
         with playing(folder / "fast", 100) as (system, wire):
-            drop_real_time(system)
-            timing = timing_rows("100 Hz, idle", system, wire, 100)
+            timing += timing_rows("100 Hz, idle", system, wire, 100)
         with playing(folder / "idle", 50) as (system, wire):
-            drop_real_time(system)
             timing += timing_rows("idle", system, wire, 50, compare=True)
             stops = [stop_row("Idle", system, wire)]
             with background(*ME, "flood", system.home / "connection.json"):
                 stops.append(stop_row("With 500 callers flooding the hub and the engine", system, wire))
-        parts = {"notes": {"vault": folder / "vault"}, "brain": {"gguf_path": tiny_model()}}
-        with playing(folder / "busy", 50, **parts) as (system, wire), indexing_and_generating(system):
-            if os.sched_getscheduler(system.pid("engine.primary")) == os.SCHED_RR:
-                timing += timing_rows("under load, real-time priority allowed", system, wire, 50, compare=True)
-                drop_real_time(system)
-            timing += timing_rows("under load", system, wire, 50, compare=True)
     table(["Loop", "Hz", "p99 interval error, ms", "Longest gap, ms"], timing)
     print()
     table([f"Emergency stop, from HTTP request to zero on the wire, {STOPS} times", "p50 ms", "p99 ms"], stops)

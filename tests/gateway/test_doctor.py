@@ -123,7 +123,7 @@ def test_a_full_disk_a_closed_home_and_too_few_watches(user):
     doctor = f"{POWERLESS} {shlex.join(SYNAPSE)} doctor"
     script = f"""mkdir -m 700 home disk vault/more && mount -t tmpfs -o size=1m none disk && chmod 500 home
         {doctor} > before; eval "$(grep -o 'chmod[^`]*' before)"
-        echo 1 > /proc/sys/user/max_inotify_watches; {doctor} >> before; mount -o remount,size=2g disk
+        echo 1 > /proc/sys/user/max_inotify_watches; {doctor} >> before; mount -t tmpfs -o size=2g none disk
         echo 100 > /proc/sys/user/max_inotify_watches; {doctor}"""
     after = subprocess.run([*APART, "sh", "-c", script], env=user.env, cwd=user.folder, capture_output=True, text=True)
     before = (user.folder / "before").read_text()

@@ -80,7 +80,7 @@ async def test_identical_requests_are_merged_and_each_caller_gets_the_whole_stre
         await asyncio.sleep(0.02)
         leaver.cancel()
         assert len(set(await asyncio.gather(*stayers))) == 1
-        assert answered(system) == before + 1
+        assert wait_for(lambda: answered(system) - before) == 1  # The log is written after the reply.
 
 
 async def test_cancelling_frees_the_slots(system):
@@ -89,7 +89,7 @@ async def test_cancelling_frees_the_slots(system):
         for task in [await endless(models, "One."), await endless(models, "Two.")]:
             task.cancel()
         await models.generate(0, ask("Now me.", max_tokens=2))
-        assert answered(system) == before + 1
+        assert wait_for(lambda: answered(system) - before) == 1  # The log is written after the reply.
 
 
 async def test_a_missing_or_damaged_model_fails_only_its_own_requests(system):
