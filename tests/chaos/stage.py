@@ -1,47 +1,31 @@
 """A system with every part on, the simulated Restim, and the model servers that it calls."""
 
 import asyncio
-import json
 import subprocess
 import threading
 from collections import deque
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
 
 from actors.simulator.feeds import Feeds, path_of
 from tests.actors.agent.scripted import ScriptedModel, call
+from tests.actors.brain.scripted import Script, handler_for
 from tests.support.restim import SimulatedRestim
 from tests.support.system import System
 
 FILES = 8  # Of the vault, and of the repository.
 
 
-class _Ollama(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self._answer({"models": [{"name": name, "digest": name} for name in ("words:t", "vectors:t")]})
-
-    def do_POST(self):
-        with suppress(ValueError, ConnectionError):  # Its caller was killed halfway.
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if self.path == "/api/embed":
-                self._answer({"embeddings": [[len(text), 1, 0] for text in request["input"]]})
-            else:
-                said = json.dumps({"summary": "Adds two numbers.", "tags": []})
-                self._answer({"message": {"content": said}, "done": True, "done_reason": "stop"})
-
-    def _answer(self, body):
-        with suppress(ConnectionError):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode() + b"\n")
-
-    def log_message(self, *arguments):
-        pass
+def _ollama():
+    script = Script()
+    script.says, script.models = {"summary": "Adds two numbers.", "tags": []}, ["words:t", "vectors:t"]
+    script.asked = deque(maxlen=1)
+    return handler_for(script)
 
 
 class _Quiet(ThreadingHTTPServer):
     def handle_error(self, *arguments):
-        """A caller that is killed resets its connection."""
+        """A caller that is killed resets its connection, or leaves half a request."""
 
 
 class _PushyModel(ScriptedModel):
@@ -83,7 +67,7 @@ def _brain(ollama_url, real_models):
 def staged(folder, sources, *, real_models):
     """All that the system writes is in `folder`, its log too. The vault and the repository are in `sources`."""
     vault, repo = _write_sources(sources)
-    with SimulatedRestim() as restim, _PushyModel().serving() as model, _Quiet(("127.0.0.1", 0), _Ollama) as ollama:
+    with SimulatedRestim() as restim, _PushyModel().serving() as model, _Quiet(("127.0.0.1", 0), _ollama()) as ollama:
         threading.Thread(target=ollama.serve_forever, args=[0.05], daemon=True).start()
         ollama_url = f"http://127.0.0.1:{ollama.server_port}"
         asyncio.run_coroutine_threadsafe(Feeds(restim.simulator).run(), restim.loop)

@@ -26,7 +26,7 @@ class Script:
         return self.asked[-1]["messages"][-1]["content"]
 
 
-def _handler_for(script):
+def handler_for(script):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             self.answer({"models": [{"name": name, "digest": name} for name in script.models]})
@@ -56,7 +56,7 @@ def _handler_for(script):
 def scripted_server():
     """The script, and the `brain` section that uses it."""
     script = Script()
-    with ThreadingHTTPServer(("127.0.0.1", 0), _handler_for(script)) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler_for(script)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         url = f"http://127.0.0.1:{server.server_port}"
         try:
