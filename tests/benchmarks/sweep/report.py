@@ -47,7 +47,11 @@ def operations(pairs):
 
 def commands(pairs):
     columns = ("running", "alone")
-    rows = [[f"`{name}`", *_cells(*pair, columns)] for name, pair in pairs.items() if "running" in pair[0].ms]
+    rows = [
+        ["`{}`{}{}".format(*name.partition(",")), *_cells(*pair, columns)]
+        for name, pair in pairs.items()
+        if "running" in pair[0].ms
+    ]
     table(["Command", "With Synapse running", "Without"], rows)
 
 
