@@ -9,13 +9,8 @@ import psutil
 import pytest
 
 from actors.launcher.outsider import Outsider
+from tests.actors.launcher.systems import with_notes
 from tests.support.system import System, free_port, is_alive, wait_for
-
-
-def with_notes(folder, **settings):
-    (folder / "vault").mkdir(parents=True)
-    (folder / "vault/Tea.md").write_text("# Tea\n\nSteep oolong for three minutes.\n")
-    return System(folder, {"notes": {"vault": "vault"}, **settings})
 
 
 def search(system):

@@ -13,17 +13,12 @@ import psutil
 import pytest
 
 from actors.launcher.supervisors import examples
+from tests.actors.launcher.systems import with_notes
 from tests.support.restim import SimulatedRestim, state
-from tests.support.system import System, free_port, is_alive, wait_for
+from tests.support.system import free_port, is_alive, wait_for
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 AWKWARD = """my #1 ;100% $HOME's "x" \\ é"""
-
-
-def with_notes(folder, **settings):
-    (folder / "vault").mkdir(parents=True)
-    (folder / "vault/Tea.md").write_text("# Tea\n\nSteep oolong for three minutes.\n")
-    return System(folder, {"notes": {"vault": "vault"}, **settings})
 
 
 class Supervisord:
